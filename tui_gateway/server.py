@@ -11,7 +11,7 @@ from msgspec import Struct
 from sessions.errors import BusyError, HermesError, InputError
 from sessions.store import Session
 
-from .config.schema import Approve
+from .config.schema import Approve, Config
 from .protocol import Notice
 from .providers.identity import Choice, Recovered
 from .services import Services
@@ -20,6 +20,7 @@ from .session import READ_ONLY, LiveSession
 
 class Opened(Struct):
     session: LiveSession
+    config: Config
     notices: list[Notice]
     own_folder: Path | None
     """The folder that the session was in, where that still exists and is not this one."""
@@ -78,7 +79,7 @@ class SessionServer(Services):
             session.history.close()
             raise
         self.sessions.append(session)
-        return Opened(session, notices, own if own != cwd and own.is_dir() else None)
+        return Opened(session, config, notices, own if own != cwd and own.is_dir() else None)
 
     async def warm(self, session: LiveSession) -> None:
         """Do the slow parts of the first run ahead of it. No model is sent anything."""

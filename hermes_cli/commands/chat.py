@@ -6,6 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from sessions.errors import InputError
+from sessions.store import Session
 from tui_gateway.protocol import Prompt
 from tui_gateway.providers.identity import Choice
 from tui_gateway.server import SessionServer
@@ -38,9 +39,14 @@ def _prompt(options: Namespace) -> Prompt:
     return Prompt(text, "" if options.once is None else _piped(), images)
 
 
+def _row(server: SessionServer, cwd: Path, options: Namespace) -> Session | None:
+    if options.latest:
+        return server.latest(cwd)
+    return server.store.find(options.resume) if options.resume else None
+
+
 def chat(options: Namespace) -> int:
     server, cwd = SessionServer(os.environ), Path.cwd()
-    row = None
     if options.once is not None:
         from ..headless import Headless
 
@@ -50,16 +56,14 @@ def chat(options: Namespace) -> int:
                 raise InputError("-p needs a prompt, as an argument or piped in.")
             if options.resume == "":
                 raise InputError("With -p there is no picker. Give the session's id, or use -c.")
-            if options.latest or options.resume:
-                row = headless.row = (
-                    server.latest(cwd) if options.latest else server.store.find(options.resume)
-                )
+            row = headless.row = _row(server, cwd, options)
             opened = server.open(cwd, row, _choice(options), options.approve, attended=False)
         return headless.run(server, opened, prompt)
     if options.json:
         raise InputError("--json goes with -p.")
-    if options.latest or options.resume:
-        row = server.latest(cwd) if options.latest else server.store.find(options.resume)
+    if options.resume == "" and (options.prompt or options.image):
+        raise InputError("To resume with a prompt or an image, give the session's id, or use -c.")
+    row = _row(server, cwd, options)
     require_terminal("For one run without it, use -p PROMPT.")
     from ..tui import launch
 

@@ -12,7 +12,6 @@ from textual.screen import Screen
 from sessions.errors import HermesError
 from sessions.text import counted
 from tui_gateway import protocol as p
-from tui_gateway.config.schema import Ui
 from tui_gateway.providers.identity import Choice
 from tui_gateway.server import Opened, SessionServer
 
@@ -44,14 +43,13 @@ class ChatApp(Window[None]):
         self,
         server: SessionServer,
         opened: Opened,
-        ui: Ui,
         first: p.Prompt | None = None,
         *,
         pick: Choice | None = None,
     ) -> None:
         """`first` is sent at once. With `pick`, a session is chosen first, and resumed with it."""
-        super().__init__(ui.theme)
-        self.server, self.ui = server, ui
+        super().__init__(opened.config.ui.theme)
+        self.server, self.ui = server, opened.config.ui
         self.tabs = Tabs(self, opened)
         self.transcript = Transcript(self.tab.view)
         self.composer = Composer(self.earlier_prompts)
@@ -73,9 +71,7 @@ class ChatApp(Window[None]):
             self.composer.put(self.tab.draft)
         self.draw_status()
         self.screen_change_signal.subscribe(self, self._screen_changed)
-        if self.flags is None:
-            self.call_after_refresh(self._begin)
-        else:
+        if self.flags is not None:
             from .slash.sessions import search
 
             search(self, "")
@@ -85,13 +81,14 @@ class ChatApp(Window[None]):
             self.transcript.cover(None)
         self.call_after_refresh(self.tabs.show_approval)
 
-    def _begin(self) -> None:
+    def painted(self) -> None:
         self.after("warm", _WARM_AFTER_SECONDS, self.tabs.warm)
         if self._first:
             self.tab.images += self._first.images
             if self._first.text:
                 self.send_text(self._first.text)
-        self.tabs.settle()
+        if self.flags is None:
+            self.tabs.settle()
 
     async def on_unmount(self) -> None:
         self.tab.draft = self.composer.value

@@ -22,7 +22,7 @@ def _strip(spans: Spans, base: Style, width: int) -> Strip:
     return Strip(segments).adjust_cell_length(width, base)
 
 
-class Canvas(Widget):
+class Canvas(Widget, inherit_css=False):
     ALLOW_SELECT = False
     DEFAULT_CSS = "Canvas { height: 1; }"
 

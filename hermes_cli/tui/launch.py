@@ -4,11 +4,13 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from sessions.store import Session
 from tui_gateway.config.schema import Approve, Ui
+from tui_gateway.deferred import standing_in
 from tui_gateway.protocol import Prompt
 from tui_gateway.providers.identity import Choice
 from tui_gateway.server import SessionServer
@@ -20,6 +22,14 @@ if TYPE_CHECKING:
     from .window import Window
 
 R = TypeVar("R")
+# Textual's palette, which brings in most of its widgets; toasts; key lines; downloads; debugging.
+_UNUSED = (
+    "textual.command",
+    "textual.widgets._toast",
+    "textual.canvas",
+    "platformdirs",
+    "rich.table",
+)
 # Mouse, paste, focus and resize reports off; keyboard protocol, wrapping, screen and cursor back.
 _RESET = "\x1b[?1000;1003;1006;1015;1016;2004;1004;2048l\x1b[<u\x1b[?7h\x1b[?1049l\x1b[?25h"
 # A shell that has put the line settings right itself has signals on again, and is left to it.
@@ -57,6 +67,8 @@ def _prepare(ui: Ui) -> None:
         os.environ["TEXTUAL_DISABLE_KITTY_KEY"] = "1"
     # Keys are read on one thread and drawn on another, while a third imports an SDK.
     sys.setswitchinterval(0.001)
+    with standing_in(*_UNUSED):
+        import_module("textual.app")
 
 
 def _run(app: "Window[R]", ui: Ui) -> R | None:
@@ -71,12 +83,12 @@ def chat(
     server: SessionServer, cwd: Path, row: Session | None, choice: Choice, approve: Approve | None,
     first: Prompt, *, pick: bool,
 ) -> int:  # fmt: skip
-    ui = server.config().ui
     opened = server.open(cwd, row, choice, approve, may_only_read=True)
+    ui = opened.config.ui
     _prepare(ui)
     from .app import ChatApp
 
-    app = ChatApp(server, opened, ui, first, pick=choice if pick else None)
+    app = ChatApp(server, opened, first, pick=choice if pick else None)
     try:
         _run(app, ui)
     finally:

@@ -8,6 +8,7 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
 from textual import events
@@ -26,33 +27,32 @@ async def _reached(node: MessagePump) -> None:
         await reached.wait()
 
 
+def _character(event: Typed) -> str:
+    return event.character or "" if isinstance(event, events.Key) and event.is_printable else ""
+
+
 class TypeAhead:
     def __init__(self, app: App[Any], deliver: Callable[[Typed], Awaitable[None]]) -> None:
         self._app, self._deliver = app, deliver
         self._waiting: deque[Typed] = deque()
         self._task: asyncio.Task[None] | None = None
 
-    async def take(self, event: Typed) -> None:
-        if self._task:
-            self._waiting.append(event)
-        else:
-            await self._deliver(event)
-            self._task = asyncio.ensure_future(self._drain())
+    def take(self, event: Typed) -> None:
+        self._waiting.append(event)
+        self._task = self._task or asyncio.ensure_future(self._drain())
 
     def _next(self) -> Typed:
         """A run of characters goes into the composer as one insertion."""
-        text = ""
-        while self._waiting and isinstance(self._app.focused, TextArea):
-            key = self._waiting[0]
-            if not (isinstance(key, events.Key) and key.is_printable):
-                break
-            text += key.character or ""
+        run = list(takewhile(bool, map(_character, self._waiting)))
+        if len(run) < 2 or not isinstance(self._app.focused, TextArea):
+            return self._waiting.popleft()
+        for _ in run:
             self._waiting.popleft()
-        return events.Paste(text) if text else self._waiting.popleft()
+        return events.Paste("".join(run))
 
     async def _drain(self) -> None:
         try:
-            await self._settled()
+            await _reached(self._app)  # By now the rest of a burst is waiting too.
             while self._waiting:
                 event = self._next()
                 # On the app's own queue, where a fault is reported like any other.

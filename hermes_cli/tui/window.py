@@ -5,12 +5,14 @@ import os
 import signal
 import threading
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Generic, TypeVar
 
 from rich.terminal_theme import TerminalTheme
 from textual import events
 from textual.app import App
+from textual.screen import Screen
 from textual.theme import BUILTIN_THEMES, Theme
 from textual.timer import Timer
 
@@ -48,6 +50,13 @@ def _terminal_theme() -> Theme:
     return replace(base, name="terminal", variables=variables)
 
 
+class Page(Screen[None], inherit_css=False):
+    """Textual's own sheets are for scroll bars and links, which we have none of, and parse slowly."""
+
+    COMPONENT_CLASSES = Screen.COMPONENT_CLASSES
+    DEFAULT_CSS = "Page { layout: vertical; background: $background; color: $foreground; }"
+
+
 class Window(App[R], Generic[R], inherit_bindings=False, inherit_css=False):
     ENABLE_COMMAND_PALETTE = False
     ALLOW_SELECT = False
@@ -64,8 +73,10 @@ class Window(App[R], Generic[R], inherit_bindings=False, inherit_css=False):
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.failure: Exception | None = None
         self._type_ahead = TypeAhead(self, super().on_event)
+        self._unpainted = ExitStack()
         self._alarms: dict[str, Timer] = {}
         self.animation_level = "none"
+        self._disable_tooltips = self._disable_notifications = True
         for own in (
             _terminal_theme(),
             _theme("dark", DARK, dark=True),
@@ -81,9 +92,12 @@ class Window(App[R], Generic[R], inherit_bindings=False, inherit_css=False):
         self._refresh_truecolor_filter(self.ansi_theme)
         self.stylesheet.set_variables(self.get_css_variables())
 
+    def get_default_screen(self) -> Page:
+        return Page(id="_default")
+
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, Typed) and not event.is_forwarded:
-            await self._type_ahead.take(event)
+            self._type_ahead.take(event)
         else:
             await super().on_event(event)
 
@@ -102,7 +116,20 @@ class Window(App[R], Generic[R], inherit_bindings=False, inherit_css=False):
 
         self._alarms[name] = self.set_timer(seconds, fire)
 
+    def on_ready(self) -> None:
+        self.call_after_refresh(self._paint)
+
+    def _paint(self) -> None:
+        self._unpainted.close()
+        self.screen.refresh()
+        self.call_after_refresh(self.painted)
+
+    def painted(self) -> None:
+        """The first frame is out, so slower work may start."""
+
     def on_load(self) -> None:
+        # Textual lays the first screen out several times, and would send each to the terminal.
+        self._unpainted.enter_context(self.batch_update())
         if not self.is_headless:
             for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
                 asyncio.get_running_loop().add_signal_handler(number, self._signalled, number)

@@ -55,7 +55,6 @@ async def window(home, ref=None, size=(80, 24), approve=None):
     app = ChatApp(
         server,
         server.open(home.project, row, Choice(), approve, may_only_read=True),
-        server.config().ui,
     )
     async with app.run_test(size=size) as pilot:
         await pilot.pause()

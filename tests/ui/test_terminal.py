@@ -146,3 +146,18 @@ def test_the_model_command_sets_the_default(home, lab):
         terminal.send("larger\r")
         assert terminal.exited() == 0
     assert home.json("-p", "hi")["model"] == "larger"
+
+
+def test_the_window_runs_without_loading_textuals_palette(home, lab):
+    script = "import sys; from hermes_cli.main import main; main([]); print(*sys.modules)"
+    with Terminal(home, command=[sys.executable, "-c", script]) as terminal:
+        terminal.ready()
+        terminal.send("x")
+        terminal.see("│ x")
+        terminal.send("\x11")
+        terminal.exited()
+    assert b"textual.app" in terminal.output and b"textual.command" not in terminal.output
+
+
+def test_a_prompt_beside_the_session_picker_is_refused_rather_than_dropped(home, lab):
+    assert "give the session's id" in home.run("go on", "-r", code=2).stderr

@@ -226,11 +226,40 @@ async def test_anthropic_thinking_takes_the_form_that_the_model_knows(home, lab,
     )
 
 
-def test_the_sdk_is_whole_after_we_have_used_only_its_client(home, lab):
+@pytest.mark.parametrize(
+    ("mode", "unused", "then", "printed"),
+    [
+        (
+            "chat_completions",
+            "openai.types.responses",
+            "import openai; from openai.types import Model; print(openai.OpenAI(api_key='k').responses)",
+            "<openai.resources.responses",
+        ),
+        (
+            "anthropic_messages",
+            "anthropic.types.beta",
+            "import anthropic; print(anthropic.Anthropic(api_key='k').messages)",
+            "<anthropic.resources.messages",
+        ),
+    ],
+)
+def test_an_sdk_is_whole_after_we_have_used_only_its_client(home, lab, mode, unused, then, printed):
+    home.use(lab, {"api_mode": mode})
     script = (
         "import sys; from hermes_cli.main import main; main(['-p', 'hi']);"
-        "assert 'openai.types.responses' not in sys.modules;"
-        "import openai; from openai.types import Model; print(openai.OpenAI(api_key='k').responses, Model)"
+        f"assert {unused!r} not in sys.modules; {then}"
     )
     done = subprocess.run([sys.executable, "-c", script], input="", capture_output=True, text=True)
-    assert done.stdout.startswith("ok\n<openai.resources.responses"), done.stderr
+    assert done.stdout.startswith(f"ok\n{printed}"), done.stderr
+
+
+def test_no_call_is_traced_whatever_the_environment_says(home, lab):
+    home.use(lab, {"api_mode": "anthropic_messages"})
+    script = (
+        "from opentelemetry import trace; from hermes_cli.main import main\n"
+        "class Spy(trace.TracerProvider):\n"
+        "    def get_tracer(self, *_, **__): print('traced'); return trace.NoOpTracer()\n"
+        "trace.set_tracer_provider(Spy()); main(['-p', 'hi'])"
+    )
+    done = subprocess.run([sys.executable, "-c", script], input="", capture_output=True, text=True)
+    assert done.stdout == "ok\n", done.stderr

@@ -1,17 +1,9 @@
-"""Requests through the vendors' SDKs, with their retries, redirects and environment turned off.
-
-The SDKs take long to import, so nothing here touches them until a client is needed.
-"""
+"""Sending a request, and reading its answer as it comes."""
 
 import asyncio
-import gc
-import os
-import ssl
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -19,20 +11,17 @@ import msgspec
 from sessions.errors import InputError
 from sessions.jsontext import as_object, dig, dumps
 
-from ..providers import urls
 from ..providers.provider import Provider
 from . import chat, messages, responses
-from .deferred import defer
-from .failures import Failure, classify
+from .clients import build, read_body
+from .failures import Failure
 from .pacing import Pacer
 from .reply import Reply, Request
 
 if TYPE_CHECKING:
     import httpx2
-    from anthropic import AsyncAnthropic
-    from openai import AsyncOpenAI
 
-    Client = AsyncOpenAI | AsyncAnthropic
+    from .clients import Client
 
 WIRES = {
     "chat_completions": chat.WIRE,
@@ -40,87 +29,9 @@ WIRES = {
     "anthropic_messages": messages.WIRE,
 }
 _CONNECT_SECONDS = 10
-_ERROR_BYTES = 64 * 1024
 _LISTING_BYTES = 32 * 2**20
 _PINGS_ONLY = 12
 """How many idle timeouts a stream may spend sending nothing but keep-alives."""
-_BUILDING = threading.Lock()
-
-
-@contextmanager
-def _without_sdk_defaults() -> Iterator[None]:
-    """An SDK reads keys, URLs, organisations and headers from the environment as it is built."""
-    with _BUILDING:
-        names = [name for name in os.environ if name.startswith(("OPENAI_", "ANTHROPIC_"))]
-        hidden = {name: os.environ.pop(name) for name in names}
-        collecting = gc.isenabled()
-        gc.disable()  # An import makes many objects and no garbage.
-        try:
-            yield
-        finally:
-            os.environ.update(hidden)
-            if collecting:
-                gc.freeze()
-                gc.enable()
-
-
-async def _read(response: "httpx2.Response", limit: int) -> bytes:
-    body = bytearray()
-    async for chunk in response.aiter_bytes():
-        body += chunk
-        if len(body) > limit:
-            break
-    return bytes(body)
-
-
-def _build(provider: Provider, key: str, env: Mapping[str, str]) -> "Client":
-    url = provider.expand(provider.base_url, env)
-    headers = {name: provider.expand(value, env) for name, value in provider.extra_headers.items()}
-    for name, value in headers.items():
-        if not ((name + value).isascii() and (name + value).isprintable()):
-            raise InputError(f"extra_headers of {provider.identity}: {name!r} must be plain ASCII.")
-
-    async def refuse_errors(response: "httpx2.Response") -> None:
-        """Ahead of the SDK, which would read an error's body however long it is."""
-        if response.is_redirect:
-            where = urls.host(response.headers.get("location", "")) or "another path"
-            raise Failure("missing", f"it redirects to {where}, and redirects are not followed")
-        if response.status_code >= 300:
-            text = (await _read(response, _ERROR_BYTES)).decode(errors="replace")
-            raise classify(response.status_code, text, response.headers, provider.quirks)
-
-    with _without_sdk_defaults():
-        import httpx2
-
-        # Loading the system's certificates takes longer than a local model's first token.
-        verify: ssl.SSLContext | bool = url.lower().startswith("https:")
-        if provider.ssl_ca_cert:
-            try:
-                verify = ssl.create_default_context(cafile=Path(provider.ssl_ca_cert).expanduser())
-            except OSError as error:
-                raise InputError(f"ssl_ca_cert of {provider.identity}: {error}.") from error
-        options: dict[str, Any] = {
-            "api_key": key,
-            "max_retries": 0,
-            "default_headers": headers,
-            "default_query": {k: provider.expand(v, env) for k, v in provider.extra_query.items()},
-            "http_client": httpx2.AsyncClient(
-                verify=verify,
-                trust_env=not urls.is_loopback(url),
-                follow_redirects=False,
-                limits=httpx2.Limits(keepalive_expiry=30),
-                event_hooks={"response": [refuse_errors]},
-            ),
-        }
-        if provider.api_mode == "anthropic_messages":
-            from anthropic import AsyncAnthropic
-
-            return AsyncAnthropic(base_url=url.removesuffix("/v1"), **options)
-        for package in ("openai", "openai.types", "openai.lib"):
-            defer(package)
-        from openai._client import AsyncOpenAI
-
-        return AsyncOpenAI(base_url=url, **options)
 
 
 @contextmanager
@@ -156,7 +67,7 @@ class Transport:
     async def client(self, provider: Provider, key: str) -> "Client":
         name = dumps([key, provider])
         if name not in self._clients:
-            building = asyncio.to_thread(_build, provider, key, self._env)
+            building = asyncio.to_thread(build, provider, key, self._env)
             self._clients[name] = asyncio.ensure_future(building)
         try:
             return await asyncio.shield(self._clients[name])
@@ -179,7 +90,7 @@ class Transport:
             options = {"timeout": timeout}
             response = await client.get(path, cast_to=httpx2.Response, options=options, stream=True)
             try:
-                body = await _read(response, _LISTING_BYTES)
+                body = await read_body(response, _LISTING_BYTES)
             finally:
                 await response.aclose()
         return dig(as_object(b'{"body":%s}' % body), "body")
