@@ -1,5 +1,6 @@
 """Provider-neutral messages. They are plain values; ids and parent links belong to the store."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -97,6 +98,12 @@ class Message(Value, frozen=True):
         if self.notes and self.content:
             return f"{self.notes}\n\n{self.content}"
         return self.content or self.notes
+
+
+def inline_image(url: str) -> tuple[str, str] | None:
+    """The media type and the base64 text of a `data:` URL."""
+    found = re.match(r"data:([^;,]+);base64,", url)
+    return (found[1], url[found.end() :]) if found else None
 
 
 def context(branch: Sequence[Message]) -> list[Message]:

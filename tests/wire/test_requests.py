@@ -2,10 +2,13 @@
 
 import itertools
 import json
+import pkgutil
 import re
 import subprocess
 import sys
+from collections.abc import Iterable
 
+import pydantic
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -263,3 +266,95 @@ def test_no_call_is_traced_whatever_the_environment_says(home, lab):
     )
     done = subprocess.run([sys.executable, "-c", script], input="", capture_output=True, text=True)
     assert done.stdout == "ok\n", done.stderr
+
+
+def _forced(value):
+    """Pydantic checks an `Iterable` only as it is read."""
+    if isinstance(value, dict):
+        return {name: _forced(item) for name, item in value.items()}
+    return (
+        value
+        if isinstance(value, str) or not isinstance(value, Iterable)
+        else [*map(_forced, value)]
+    )
+
+
+@pytest.mark.parametrize(
+    ("mode", "params"),
+    [
+        (
+            "chat_completions",
+            "openai.types.chat.completion_create_params.CompletionCreateParamsStreaming",
+        ),
+        (
+            "responses",
+            "openai.types.responses.response_create_params.ResponseCreateParamsStreaming",
+        ),
+        (
+            "anthropic_messages",
+            "anthropic.types.message_create_params.MessageCreateParamsStreaming",
+        ),
+    ],
+)
+async def test_a_request_is_what_the_vendor_s_own_types_describe(home, lab, mode, params):
+    """Servers such as vLLM check requests against these very types."""
+    home.use(lab, {"api_mode": mode, "max_tokens": 9000, "service_tier": "auto"})
+    lab.will(Say("looking", [call("glob", pattern="*")], reasoning="hm"), "found")
+    chat = home.chat(reasoning="high")
+    await chat.do(p.Prompt("see", images=("data:image/png;base64,AA==",)))
+    await chat.ask()
+    sent = lab.requests[-1].body
+    assert sent["service_tier"] == "auto" and "looking" in lab.requests[-1].text
+    for message in sent["messages"] if mode == "chat_completions" else ():
+        message.pop("reasoning_content", None)  # It goes back to the server that made it up.
+    checker = pydantic.TypeAdapter(pkgutil.resolve_name(params))
+    assert _forced(checker.validate_python(sent)) == sent
+
+
+async def test_a_refused_summary_does_not_cost_the_reasoning_effort(home, lab):
+    home.use(lab, {"api_mode": "responses"})
+    lab.will(Fail(400, "Your organization must be verified to generate reasoning summaries."))
+    assert (await home.chat(reasoning="high").ask()).status == "ok"
+    assert lab.requests[1].body["reasoning"] == {"effort": "high"}
+
+
+@pytest.mark.parametrize(
+    ("model", "asked"), [("anthropic/claude-x", True), ("openai/gpt-x", False)]
+)
+async def test_openrouter_is_asked_to_cache_for_claude(home, lab, model, asked):
+    home.use(lab, {"like": "openrouter"})
+    await home.chat(model=model).ask()
+    assert ("cache_control" in lab.requests[0].body) == asked
+
+
+_FILTERED = {
+    "chat_completions": [
+        {"choices": [{"delta": {"content": "half"}, "finish_reason": "content_filter"}]}
+    ],
+    "responses": [
+        {"type": "response.output_text.delta", "delta": "half"},
+        {
+            "type": "response.incomplete",
+            "response": {"incomplete_details": {"reason": "content_filter"}},
+        },
+    ],
+    "anthropic_messages": [
+        {
+            "type": "content_block_start",
+            "index": 0,
+            "content_block": {"type": "text", "text": "half"},
+        },
+        {"type": "message_delta", "delta": {"stop_reason": "refusal"}},
+    ],
+}
+
+
+@pytest.mark.parametrize("mode", _FILTERED)
+async def test_a_reply_that_a_filter_stopped_is_an_error_and_not_an_answer(home, lab, mode):
+    home.use(lab, {"api_mode": mode})
+    lab.will(Raw(map(sse, _FILTERED[mode])))
+    chat = home.chat()
+    ended = await chat.ask()
+    assert ended.status == "error" and re.search("early .(content_filter|refusal)", ended.error)
+    assert (chat.messages[-1].content, chat.messages[-1].status) == ("half", "interrupted")
+    assert len(lab.requests) == 1

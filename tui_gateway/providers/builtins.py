@@ -40,7 +40,7 @@ _TABLE = (
     ),
     _vendor(
         "openrouter", "OpenRouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY",
-        Quirks(catalogue="openrouter", effort_field="reasoning"),
+        Quirks(catalogue="openrouter", effort_field="reasoning", caches_on_request="anthropic/"),
     ),
     _vendor(
         "deepseek", "DeepSeek", "https://api.deepseek.com/v1", "DEEPSEEK_API_KEY",

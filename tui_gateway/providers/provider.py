@@ -27,6 +27,8 @@ class Quirks(Struct, frozen=True):
     short_call_ids: bool = False
     foreign_signature: str = ""
     """What stands for the thought signature of a call that another model made."""
+    caches_on_request: str = ""
+    """Models with this in their name cache a prompt only if the request asks."""
     quota_is_throttle: bool = False
     cuts_silently: bool = False
     """It drops old messages that do not fit, and publishes its window at `/api/ps`."""

@@ -11,7 +11,6 @@ from sessions.jsontext import Json, as_object, decode, dig, dumps
 from sessions.messages import Message, Usage
 
 from ..providers.provider import Quirks
-from .failures import Failure
 from .history import mend
 from .reply import Call, Reply, Request, Wire, count
 from .think import ThinkTags, split_unopened
@@ -30,6 +29,8 @@ def body(request: Request) -> Json:
         out[quirks.limit_field] = request.limit
     if route.service_tier:
         out["service_tier"] = route.service_tier
+    if quirks.caches_on_request and quirks.caches_on_request in route.model:
+        out["cache_control"] = {"type": "ephemeral"}
     if request.offered:
         out["tools"] = [{"type": "function", "function": tool} for tool in request.offered]
     if "bare_calls" in request.dropped:
@@ -140,8 +141,6 @@ class ChatReply(Reply):
             self.usage = _usage(usage, chunk.timings)
         if error:
             raise self.failure(data)
-        if self.finish_reason in ("error", "network_error", "insufficient_system_resource"):
-            raise Failure("transient", f"the server ended the reply early ({self.finish_reason})")
 
     def _delta(self, delta: _Delta) -> None:
         thought = delta.reasoning_content or delta.reasoning

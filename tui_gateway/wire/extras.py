@@ -24,6 +24,7 @@ _REFUSALS: tuple[tuple[Extra, str, str], ...] = (
         "refused its earlier reasoning, which is now left out",
     ),
     ("include", r"encrypted content is not supported|\binclude\b", ""),
+    ("summary", r"reasoning.summar", ""),
     (
         "effort",
         "reasoning|thinking|effort|output_config",
@@ -48,6 +49,7 @@ def refused(failure: Failure, request: Request) -> tuple[Extra, str] | None:
         "stream_options": mode == "chat_completions",
         "bare_calls": mode == "chat_completions",
         "include": mode == "responses",
+        "summary": mode == "responses" and request.effort,
         "limit": request.limit or mode == "anthropic_messages",
         "signed": any(message.signed for message in request.messages),
         "effort": request.effort,

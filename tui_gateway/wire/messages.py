@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from sessions.jsontext import OBJECT, Json, as_object, decode, dig, dumps
-from sessions.messages import Message, Usage
+from sessions.messages import Message, Usage, inline_image
 
 from ..providers.provider import Quirks
 from .history import mend
@@ -31,6 +31,8 @@ def body(request: Request) -> Json:
         turn["content"][-1] |= _CACHED
     out: Json = {"model": request.route.model, "stream": True, "max_tokens": limit}
     out |= _thinking(request, turns, limit)
+    if request.route.service_tier in ("auto", "standard_only"):
+        out["service_tier"] = request.route.service_tier
     if request.system:
         out["system"] = [{"type": "text", "text": request.system, **_CACHED}]
     if request.offered:
@@ -72,8 +74,8 @@ def _blocks(message: Message) -> list[Json]:
     blocks: list[Json] = list(dig(message.signed, "blocks") or ())
     for url in message.images if message.role == "user" else ():
         source = {"type": "url", "url": url}
-        if inline := re.match(r"data:([^;,]+);base64,", url):
-            source = {"type": "base64", "media_type": inline[1], "data": url[inline.end() :]}
+        if inline := inline_image(url):
+            source = {"type": "base64", "media_type": inline[0], "data": inline[1]}
         blocks.append({"type": "image", "source": source})
     if message.sent_text.strip():
         blocks.append({"type": "text", "text": message.sent_text})

@@ -11,14 +11,34 @@ from sessions.jsontext import Json, as_object
 from sessions.messages import Message, Route, ToolCall, Usage
 
 from ..providers.provider import Provider, Quirks
-from .failures import Failure, classify
+from .failures import Failure, Kind, classify
 from .sse import Events
 
 MAX_REPLY_CHARS = 8 * 2**20
 MAX_STREAM_BYTES = 512 * 2**20
+# Endings that leave no answer, however much text came before them.
+_NO_ANSWER: dict[str, Kind] = {
+    "content_filter": "rejected",
+    "refusal": "rejected",
+    "sensitive": "rejected",
+    "error": "transient",
+    "abort": "transient",
+    "network_error": "transient",
+    "insufficient_system_resource": "transient",
+    "function_call_filter": "transient",
+    "malformed_function_call": "transient",
+}
 
 Extra = Literal[
-    "signed", "effort", "stream_options", "tools", "images", "limit", "include", "bare_calls"
+    "signed",
+    "effort",
+    "stream_options",
+    "tools",
+    "images",
+    "limit",
+    "include",
+    "summary",
+    "bare_calls",
 ]
 """A part of a request that can be left out if the server will not take it.
 
@@ -139,7 +159,8 @@ class Reply(ABC):
     def truncated(self) -> bool:
         return self.finish_reason in (
             "length", "model_length", "max_tokens", "max_output_tokens",
-            "model_context_window_exceeded",
+            "model_context_window_exceeded", "max_messages", "reasoning_deadline_exceeded",
+            "incomplete",
         )  # fmt: skip
 
     def parts(self) -> tuple[str, str]:
@@ -157,6 +178,9 @@ class Reply(ABC):
             self._guarded(self.whole, body)
         if not self.complete:
             raise Failure("transient", "the stream was cut off before the reply ended")
+        # Gemini adds its own reason after a colon.
+        if kind := _NO_ANSWER.get(str(self.finish_reason).partition(":")[0].lower()):
+            raise Failure(kind, f"the server ended the reply early ({self.finish_reason})")
         taken = {""}
         for call in self.calls:
             if call.id in taken:

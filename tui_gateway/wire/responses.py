@@ -16,7 +16,8 @@ def body(request: Request) -> Json:
     if "include" not in request.dropped:
         out["include"] = ["reasoning.encrypted_content"]
     if request.effort:
-        out["reasoning"] = {"effort": request.effort, "summary": "auto"}
+        summary = {} if "summary" in request.dropped else {"summary": "auto"}
+        out["reasoning"] = {"effort": request.effort, **summary}
     if request.limit:
         out["max_output_tokens"] = request.limit
     if route.service_tier:
@@ -41,9 +42,9 @@ def _items(message: Message) -> Iterator[Json]:
     else:
         yield from dig(message.signed, "items") or ()
         if message.content.strip():
-            content = [{"type": "output_text", "text": message.content}]
+            # As a string: strict servers want an id and a status beside `output_text` parts.
             phase = {"phase": phase} if (phase := dig(message.signed, "phase")) else {}
-            yield {"type": "message", "role": "assistant", "content": content, **phase}
+            yield {"type": "message", "role": "assistant", "content": message.content, **phase}
         for c in message.tool_calls:
             yield {
                 "type": "function_call",
