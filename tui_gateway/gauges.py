@@ -6,6 +6,7 @@ from sessions.messages import context
 
 from .executors import windows
 from .prompt.pin import Pin
+from .providers import copilot_runtime
 from .providers.identity import Recovered
 from .providers.keys import key_in_use, key_status
 from .run import stored_pin
@@ -24,6 +25,16 @@ async def find_window(session: LiveSession, found: Recovered) -> None:
     if not found.provider.command:
         key = key_in_use(found.provider, services.config(), services.store)
         await services.windows.find(found.route, found.provider, key)
+
+
+async def quota(session: LiveSession) -> str:
+    """What the provider says is left, where it can be asked."""
+    services, found = session.services, session.found
+    if not (isinstance(found, Recovered) and found.provider.on_github):
+        return ""
+    config = services.config()
+    key = key_in_use(found.provider, config, services.store)
+    return await copilot_runtime.quota(services, config, found.provider, key)
 
 
 def gauges(session: LiveSession, found: Recovered) -> Gauges:

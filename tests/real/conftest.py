@@ -75,3 +75,22 @@ def llama(spawn):
         }
 
     return llama
+
+
+@pytest.fixture
+def copilot(request, home, lab):
+    """The runtime that the SDK downloads, which the `copilot` command also unpacks."""
+    command = REAL / "node/node_modules/.bin/copilot"
+    home.env |= {"COPILOT_SKIP_CLI_DOWNLOAD": "1", "XDG_CACHE_HOME": str(REAL / "cache")}
+    if getattr(request, "param", "runtime") == "runtime":
+        unpacked = "cache/copilot/pkg/*/*/prebuilds/*/copilot-runtime"
+        if not any(REAL.glob(unpacked)):
+            subprocess.run([command, "--no-auto-update", "help"], env=home.env, capture_output=True)
+        command = max(REAL.glob(unpacked))
+    home.env["COPILOT_CLI_PATH"] = str(command)
+
+    def configure(**tables):
+        home.use(lab, {"api_mode": "copilot"}, **tables)
+
+    configure()
+    return configure

@@ -11,24 +11,8 @@ from tui_gateway.providers.identity import Choice
 from ..support.endpoint import Fail, Say, call, use
 from ..support.home import soon
 from ..tools.test_gate import hook
-from .conftest import REAL
 
-pytestmark = pytest.mark.real
-
-
-@pytest.fixture(autouse=True)
-def copilot(home, lab):
-    home.env |= {
-        "COPILOT_CLI_PATH": str(REAL / "node/node_modules/.bin/copilot"),
-        "COPILOT_SKIP_CLI_DOWNLOAD": "1",
-        "XDG_CACHE_HOME": str(REAL / "cache"),
-    }
-
-    def configure(**tables):
-        home.use(lab, {"api_mode": "copilot"}, **tables)
-
-    configure()
-    return configure
+pytestmark = [pytest.mark.real, pytest.mark.usefixtures("copilot")]
 
 
 def runtimes():
@@ -248,3 +232,17 @@ async def test_a_failed_start_leaves_no_process_and_a_failed_send_is_retried(
     assert not runtimes()
     once(CopilotSession, "send")
     assert (await chat.ask()).text == "ok"
+
+
+async def test_a_native_call_that_the_gate_cannot_judge_is_denied(home, lab):
+    lab.will(use("view", path=f"{home.project}/a\0b"))
+    chat = home.chat(approve="all")
+    await chat.ask()
+    assert chat.results[0].status == "blocked"
+
+
+async def test_a_native_call_s_error_passes_the_request_policy(home, lab, copilot):
+    copilot(permissions={"deny": ["model_request(*does not exist*)"]})
+    lab.will(use("view", path=f"{home.project}/absent"))
+    assert "request denied" in (await home.chat().ask()).error
+    assert len(lab.requests) == 1

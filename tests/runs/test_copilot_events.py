@@ -65,6 +65,7 @@ def runtime(home, monkeypatch):
         ({}, None, None),
         ({"model": "databricks-x", "reasoning": "minimal"}, None, None),
         ({"model": "claude", "reasoning": "xhigh"}, "claude", "xhigh"),
+        ({"reasoning": "max"}, None, "max"),
     ],
 )
 async def test_what_the_session_is_made_with(home, runtime, choice, model, effort):

@@ -109,7 +109,7 @@ class Chain:
 
     def _describe(self, failure: Failure, target: Target) -> str:
         fix = _FIXES.get(failure.kind, "").format(
-            identity=target.provider.identity, url=target.route.base_url
+            identity=target.provider.identity, url=target.route.base_url or "its access"
         )
         if target.provider.identity == "custom" and failure.kind == "auth":
             fix = "To give it a key, add it as a provider: hermes-tui model add"

@@ -1,4 +1,4 @@
-"""GitHub Copilot's runtime as an executor: starting it, and keeping one SDK session alive.
+"""GitHub Copilot's runtime as an executor, with one SDK session kept alive.
 
 Our history is the truth. The SDK session is only a cache of it, and is rebuilt, with the history
 in its first prompt, whenever it may have drifted.
@@ -8,16 +8,13 @@ import asyncio
 import os
 import shutil
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sessions.errors import InputError
 from sessions.files import private_folder
 from sessions.messages import Message
 
-from ..install import missing_extra
-from ..providers.keys import NO_KEY
+from ..providers import copilot_runtime
 from ..threads import Thread
 from ..wire.failures import Failure
 from .chain import Target
@@ -30,10 +27,9 @@ if TYPE_CHECKING:
     from .copilot_turn import Turn
     from .steps import Agent
 
-EFFORTS = ("low", "medium", "high", "xhigh")
-_STOP_SECONDS = 5
-# A repository must not be able to add hooks, MCP servers or plugins. AGENTS.md is in our prompt.
-_NOTHING_FROM_THE_REPOSITORY = {
+EFFORTS = ("low", "medium", "high", "xhigh", "max")
+# No hooks, MCP servers or plugins, from a repository or from GitHub. AGENTS.md is in our prompt.
+_NOTHING_UNASKED = {
     "enable_config_discovery": False,
     "enable_file_hooks": False,
     "enable_skills": False,
@@ -41,6 +37,7 @@ _NOTHING_FROM_THE_REPOSITORY = {
     "skip_custom_instructions": True,
     "enable_session_telemetry": False,
     "enable_session_store": False,
+    "disabled_mcp_servers": ["github-mcp-server"],
 }
 
 
@@ -62,10 +59,7 @@ class Copilot:
         self._last: Message | None = None
 
     async def turn(self, agent: "Agent", thread: Thread, target: Target, key: str) -> Message:
-        try:
-            await asyncio.to_thread(import_module, "copilot")
-        except ModuleNotFoundError:
-            raise missing_extra("GitHub Copilot", "copilot") from None
+        await copilot_runtime.require_sdk()
         from .copilot_turn import Turn
 
         seen = thread.context()
@@ -93,7 +87,7 @@ class Copilot:
     async def _start(
         self, agent: "Agent", thread: Thread, target: Target, key: str
     ) -> "CopilotSession":
-        from copilot import CopilotClient, Tool
+        from copilot import Tool
 
         from .copilot_files import Files
 
@@ -101,8 +95,8 @@ class Copilot:
         self._folder = (
             private_folder(agent.toolbox.output_folder.parent) / f"copilot-{os.urandom(4).hex()}"
         )
-        options: dict[str, Any] = dict(_NOTHING_FROM_THE_REPOSITORY)
-        if provider.base_url:  # Its own-key mode: GitHub is not involved.
+        options: dict[str, Any] = dict(_NOTHING_UNASKED)
+        if provider.base_url:
             headers = {
                 n: provider.expand(v, agent.config.env) for n, v in provider.extra_headers.items()
             }
@@ -112,46 +106,33 @@ class Copilot:
                 "api_key": key,
                 "headers": headers,
             }
+            limits = {
+                "max_prompt_tokens": agent.services.windows.known(route, provider),
+                "max_output_tokens": provider.max_tokens,
+            }
+            options["provider"] |= {name: size for name, size in limits.items() if size}
         if not thread.pin.tools:
             options["available_tools"] = []
-        # COPILOT_PROVIDER_* would send the history somewhere that the route does not say.
-        env = {
-            n: v
-            for n, v in agent.secrets.child_env.items()
-            if not n.startswith("COPILOT_PROVIDER_")
-        }
-        if provider.base_url:
-            env |= {
-                "COPILOT_OFFLINE": "true",
-                "COPILOT_PROVIDER_BASE_URL": provider.base_url,
-                "COPILOT_MODEL": route.model,
-            }
 
         def now() -> "Turn":
             assert self._turn
             return self._turn
 
         files = Files(self._folder, lambda: now().agent.toolbox)
-        try:
-            self._client = await asyncio.to_thread(
-                CopilotClient,
-                working_directory=cwd,
-                base_directory=str(private_folder(self._folder)),
-                env=agent.services.children.tagged({**env, "COPILOT_AUTO_UPDATE": "false"}),
-                github_token=None if provider.base_url or key == NO_KEY else key,
-                session_fs={
-                    "initial_working_directory": cwd,
-                    "session_state_path": str(self._folder / "state"),
-                    "conventions": "posix",
-                },
-                use_logged_in_user=False,
-                log_level="none",
-            )
-        except (RuntimeError, OSError) as error:
-            raise InputError(
-                f"The Copilot runtime is missing ({error}). Install it: npm install -g "
-                "@github/copilot, then set COPILOT_CLI_PATH to the `copilot` command."
-            ) from error
+        self._client = await copilot_runtime.new_client(
+            provider,
+            key,
+            route.model,
+            agent.secrets,
+            agent.services.children,
+            working_directory=cwd,
+            base_directory=str(private_folder(self._folder)),
+            session_fs={
+                "initial_working_directory": cwd,
+                "session_state_path": str(self._folder / "state"),
+                "conventions": "posix",
+            },
+        )
         try:
             await self._client.start()
             return await self._client.create_session(
@@ -169,7 +150,7 @@ class Copilot:
                     Tool(
                         tool["name"],
                         tool["description"],
-                        lambda invocation: now().bridged(invocation),
+                        lambda invocation: now().calls.bridged(invocation),
                         tool["parameters"],
                         overrides_built_in_tool=True,
                         skip_permission=True,  # The toolbox puts them through the gate.
@@ -178,10 +159,11 @@ class Copilot:
                     for tool in thread.pin.tools
                 ],
                 hooks={
-                    "on_pre_tool_use": lambda call, _: now().before_native(call),
-                    "on_post_tool_use": lambda call, _: now().after_native(call),
+                    "on_pre_tool_use": lambda call, _: now().calls.before_native(call),
+                    "on_post_tool_use": lambda call, _: now().calls.after_native(call),
+                    "on_post_tool_use_failure": lambda call, _: now().calls.after_failure(call),
                 },
-                on_permission_request=lambda request, _: now().permission(request),
+                on_permission_request=lambda request, _: now().calls.permission(request),
                 **options,
             )
         except Exception as error:  # The SDK raises plain Exception for most things.
@@ -190,9 +172,6 @@ class Copilot:
     async def close(self) -> None:
         client, self._client, self._session = self._client, None, None
         if client:
-            try:
-                await asyncio.wait_for(client.stop(), _STOP_SECONDS)
-            except Exception:
-                await client.force_stop()
+            await copilot_runtime.stop(client)
         if self._folder:
             shutil.rmtree(self._folder, ignore_errors=True)

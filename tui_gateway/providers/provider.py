@@ -73,6 +73,11 @@ class Provider(Struct, frozen=True):
     def is_entry(self) -> bool:
         return self.identity.startswith("custom:")
 
+    @property
+    def on_github(self) -> bool:
+        """Copilot with a GitHub token, rather than in its own-key mode."""
+        return self.api_mode == "copilot" and not self.base_url
+
     def lists(self, model: str) -> bool:
         return bool(model) and (model == self.model or model in self.models)
 

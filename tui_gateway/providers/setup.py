@@ -9,7 +9,7 @@ from ..config.schema import Config, unnamed
 from ..secrets import REDACTED
 from ..services import Services
 from ..wire.failures import Failure
-from . import discovery, urls
+from . import copilot_runtime, discovery, urls
 from .builtins import quirks_at
 from .identity import Choice, Recovered, require
 from .keys import keys_of
@@ -40,6 +40,8 @@ async def models_of(services: Services, provider: Provider, config: Config) -> d
     """What the endpoint lists. This is also the connection test; raises InputError."""
     key = keys_of(provider, config).ordered[0]
     try:
+        if provider.on_github:
+            return await copilot_runtime.models(services, config, provider, key)
         return await discovery.listed(services.transport, provider, key)
     except Failure as failure:
         said = one_line(str(failure).replace(key, REDACTED), 200).rstrip(".")
@@ -48,7 +50,8 @@ async def models_of(services: Services, provider: Provider, config: Config) -> d
             if failure.kind == "auth"
             else "Check the URL, which usually ends in /v1."
         )
-        raise InputError(f"{provider.identity} at {provider.base_url}: {said}. {fix}") from None
+        where = provider.base_url or "GitHub"
+        raise InputError(f"{provider.identity} at {where}: {said}. {fix}") from None
 
 
 async def nearby(config: Config) -> list[Provider]:

@@ -35,6 +35,7 @@ class ModelPicker(Picker):
         self._services, self._config = services, services.config()
         self._first, self._first_is, self._adding = first, first_is, adding
         self._nearby: list[Provider] = []
+        self._asked: list[Provider] = []
         self._listed: dict[str, dict[str, int] | str] = {}
         """By URL and identity: the models that an endpoint has, or why it did not say."""
 
@@ -42,11 +43,22 @@ class ModelPicker(Picker):
         self.call_after_refresh(self._look_around)
 
     def _look_around(self) -> None:
-        for provider in self._ready():
-            self.run_worker(self._discover(provider))
+        self._ask(self._first.provider if self._first else "")
         self.run_worker(self._probe())
         if self._adding:
             self.chose(_ADD)
+
+    def _ask(self, wanted: str) -> None:
+        """Asking GitHub starts Copilot's runtime, or even downloads it, so it waits to be wanted."""
+        for provider in self._ready():
+            if provider not in self._asked and (
+                not provider.on_github or (len(wanted) > 2 and wanted in provider.identity)
+            ):
+                self._asked.append(provider)
+                self.run_worker(self._discover(provider))
+
+    def on_input_changed(self) -> None:
+        self._ask(self.field.value.lower().partition(" ")[0])
 
     def _ready(self) -> list[Provider]:
         config = self._config
@@ -55,12 +67,13 @@ class ModelPicker(Picker):
 
     async def _probe(self) -> None:
         for provider in await setup.nearby(self._config):
+            self._asked.append(provider)
             self.run_worker(self._discover(provider, nearby=True))
 
     async def _discover(self, provider: Provider, *, nearby: bool = False) -> None:
         listed: dict[str, int] | str = {}
         try:
-            if provider.base_url and not provider.command:
+            if not provider.command:
                 listed = await setup.models_of(self._services, provider, self._config)
             if nearby:
                 self._nearby.append(provider)
@@ -78,7 +91,11 @@ class ModelPicker(Picker):
         return Option(choice, f"{choice.provider or choice.base_url} · {choice.model}", detail)
 
     def _rows(self, provider: Provider) -> Iterator[Option]:
-        listed = self._listed.get(provider.base_url + provider.identity, "asking for its models…")
+        waits = provider.on_github and provider not in self._asked
+        listed = self._listed.get(
+            provider.base_url + provider.identity,
+            "type its name for its models" if waits else "asking for its models…",
+        )
         found = listed if isinstance(listed, dict) else {}
         detail = (
             listed

@@ -59,6 +59,14 @@ def usage(app: "ChatApp", _: str) -> None:
     window = f"{tab.window:,}" if tab.window else "a window of unknown size"
     app.tell(f"The context holds about {tab.context:,} tokens, of {window}.")
 
+    async def tell_quota() -> None:
+        from tui_gateway.gauges import quota
+
+        if (left := await quota(tab.session)) and tab is app.tab:
+            app.tell(left)
+
+    app.spawn(tell_quota())
+
 
 def status(app: "ChatApp", _: str) -> None:
     session, paths = app.tab.session, app.server.paths
