@@ -36,6 +36,13 @@ class Secrets:
             for name, value in table.items()
             if _SECRET_NAME.search(name)
         )
+        # A token in a server's URL or arguments is known only by its variable's name.
+        spelled = (f"{s.url} {s.command} {s.args}" for s in config.mcp_servers.values())
+        places += (
+            f"${{{name}}}"
+            for name in VARIABLE.findall(" ".join(spelled))
+            if _SECRET_NAME.search(name)
+        )
         env = config.env
         found = {expand(place, env).strip() for place in places if not unset(place, env)}
         found |= {key for s in config.stored.values() for key in (s.key, *s.backup_keys)}

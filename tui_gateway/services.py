@@ -1,5 +1,6 @@
 """What all of a process's sessions share. The heavy parts are made when first used."""
 
+import logging
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
 
 class Services:
     def __init__(self, env: Mapping[str, str]) -> None:
+        # A library's log would go to the terminal, with tracebacks and a server's words as they came.
+        logging.basicConfig(handlers=[logging.NullHandler()])
+        logging.captureWarnings(True)
         self.env = dict(env)
         self.paths = Paths.of(env)
 

@@ -1,30 +1,15 @@
-"""Steering, undo, mentions, skills and MCP servers."""
+"""Steering, undo, mentions and skills."""
 
 import base64
-import os
-import socket
-import subprocess
-import sys
 
 import pytest
 
 from tui_gateway import protocol as p
 
 from ..support.endpoint import Say, call, use
-from ..support.home import alive, soon
+from ..support.home import soon
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(8)
-MCP = """
-import os, sys, time
-from mcp.server import MCPServer
-time.sleep(float(os.environ.get("DELAY", 0)))
-server = MCPServer("demo")
-@server.tool()
-def add(a: int, b: int) -> str:
-    "Add two numbers."
-    return f"{a + b} from {os.getpid()} {os.environ.get('LAB_KEY')}"
-server.run("streamable-http", port=int(sys.argv[1])) if sys.argv[1:] else server.run()
-"""
 
 
 async def test_text_enters_at_the_next_tool_boundary_or_waits_for_the_end(home, lab):
@@ -142,50 +127,3 @@ async def test_a_skill_is_listed_and_loaded_on_demand(home, lab):
     assert "- notes: Takes notes\n- pdf: For: PDFs" in lab.requests[0].messages[0]["content"]
     assert "THE STEPS" not in lab.requests[0].text
     assert [result[-4:] for result in lab.requests[1].results] == ["TEPS", "MORE"]
-
-
-async def test_an_mcp_server_that_dies_is_reported_and_the_chat_and_its_pin_go_on(home, lab):
-    home.env["LAB_KEY"] = "sk-planted-key"
-    (script := home.root / "server.py").write_text(MCP)
-    home.use(
-        lab,
-        {"api_key": "${LAB_KEY}"},
-        mcp_servers={
-            "demo": {"command": sys.executable, "args": [str(script)], "startup_timeout": 60}
-        },
-    )
-    lab.will(use("mcp__demo__add", a=2, b=3), "ok", "ok", use("mcp__demo__add", a=1, b=1))
-    chat = home.chat()
-    chat.verdicts = ["session"]
-    await chat.ask()
-    total, _, pid, key = chat.results[0].content.split()
-    assert (total, key) == ("5", "None")
-    os.kill(int(pid), 9)
-    await soon(lambda: "The MCP server demo stopped" in chat.notices)
-    assert (await chat.ask()).status == "ok"
-    await chat.ask()
-    restarted = chat.results[1].content.split()[2]
-    script.write_text("raise SystemExit('broken now')")
-    chat = await home.reopen(chat)
-    assert not alive(restarted)
-    assert (await chat.ask()).status == "ok"
-    await soon(lambda: "broken now" in chat.notices)
-    assert all(request.body["tools"] == lab.requests[0].body["tools"] for request in lab.requests)
-    assert "pinned again" not in chat.notices
-
-
-async def test_an_mcp_server_over_http(home, lab, tool):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    server = subprocess.Popen(
-        [sys.executable, "-c", MCP, str(port)], stderr=subprocess.PIPE, stdout=subprocess.DEVNULL
-    )
-    try:
-        next(line for line in server.stderr if b"running on" in line)
-        home.use(lab, mcp_servers={"web": {"url": f"http://127.0.0.1:{port}/mcp"}})
-        assert (await tool("mcp__web__add", a=4, b=5)).content.startswith("9 from")
-        assert (await tool("mcp__web__add", a="x")).status == "error"
-    finally:
-        server.kill()
-        server.communicate()
-    assert (await tool("mcp__web__add", a=4, b=5)).status == "error"

@@ -4,9 +4,8 @@ import asyncio
 import os
 import re
 from collections.abc import Callable, Mapping
-from contextlib import AsyncExitStack, suppress
 from hashlib import sha256
-from importlib import import_module
+from importlib import import_module, metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +16,6 @@ from sessions.text import one_line
 from ..children import Children
 from ..config.schema import Config, McpServer
 from ..providers.provider import expand, unset
-from ..providers.urls import is_loopback
 from ..secrets import Secrets
 from .output import ToolError
 
@@ -45,6 +43,13 @@ def _cause(error: BaseException) -> str:
     )
 
 
+def _as_text(part: Any) -> str:
+    inner = getattr(part, "resource", part)
+    if part.type == "resource_link":
+        return f"{part.name}: {part.uri}"
+    return str(getattr(inner, "text", f"[{part.type} left out]"))
+
+
 class Connection:
     def __init__(
         self, name: str, server: McpServer, config: Config, children: Children, folder: Path
@@ -60,7 +65,7 @@ class Connection:
         self._start()
 
     def _start(self) -> None:
-        self.problem = self._stderr = ""
+        self.problem = ""
         self._client: Client | None = None
         self._settled, self._ended = asyncio.Event(), asyncio.Event()
         self._task = asyncio.ensure_future(self._live())
@@ -79,88 +84,61 @@ class Connection:
 
     async def _live(self) -> None:
         try:
-            await asyncio.to_thread(import_module, "mcp")
+            await asyncio.to_thread(import_module, f"{__package__}.mcp_transports")
+            from mcp import Client, Implementation
+
+            us = Implementation(name="hermes-tui", version=metadata.version("hermes-tui"))
             async with (
                 asyncio.timeout(self.server.startup_timeout) as limit,
-                AsyncExitStack() as stack,
+                Client(self._transport(), client_info=us) as client,
             ):
-                client = await self._connect(stack)
                 await self._list(client)
                 limit.reschedule(None)
                 self._client = client
                 self._settled.set()
                 await self._ended.wait()
-                self._fail("stopped", "")
         except Exception as error:  # The SDK raises groups of whatever its transports do.
-            self._fail("stopped" if self._client else "did not start", _cause(error))
+            self._fail(_cause(error))
         finally:
             self._client = None
             self._settled.set()
 
-    def _fail(self, what: str, why: str) -> None:
+    def _fail(self, why: str) -> None:
         if not self.problem:
-            last = self._stderr.strip().rpartition("\n")[2]
-            detail = one_line(self._secrets.redact("; ".join(filter(None, (why, last)))), 300)
+            what = "stopped" if self._client else "did not start"
+            detail = one_line(self._secrets.redact(why), 300)
             self.problem = f"The MCP server {self.name} {what}" + (f": {detail}" if detail else ".")
             self.report(self.problem)
+        self._ended.set()
 
-    async def _connect(self, stack: AsyncExitStack) -> "Client":
-        import httpx2
-        from mcp import Client, StdioServerParameters, stdio_client
-        from mcp.client.streamable_http import streamable_http_client
+    def _transport(self) -> Any:
+        from . import mcp_transports
 
-        server = self.server
+        server, expanded = self.server, self._expanded
         if server.url:
-            url = self._expanded(server.url)
-            http = httpx2.AsyncClient(
-                headers={name: self._expanded(value) for name, value in server.headers.items()},
-                timeout=httpx2.Timeout(server.timeout),
-                trust_env=not is_loopback(url),
-            )
-            transport = streamable_http_client(
-                url, http_client=await stack.enter_async_context(http)
-            )
-            return await stack.enter_async_context(Client(transport))
+            headers = {name: expanded(value) for name, value in server.headers.items()}
+            return mcp_transports.http(expanded(server.url), headers, server.timeout, self._fail)
         words = [server.command] if isinstance(server.command, str) else server.command
-        program, *arguments = (
-            os.path.expanduser(self._expanded(w)) for w in (*words, *server.args)
+        own = {name: expanded(value) for name, value in server.env.items()}
+        return mcp_transports.stdio(
+            [os.path.expanduser(expanded(word)) for word in (*words, *server.args)],
+            self._folder / os.path.expanduser(server.cwd),
+            self._children.tagged({**self._secrets.child_env, **own}),
+            self._fail,
         )
-        own = {name: self._expanded(value) for name, value in server.env.items()}
-        parameters = StdioServerParameters(
-            command=program,
-            args=arguments,
-            env=self._children.tagged({**self._secrets.child_env, **own}),
-            cwd=self._folder / os.path.expanduser(server.cwd),
-        )
-        # Its stderr stays off the terminal, and that pipe closing tells us that it has died.
-        loop, (reading, writing) = asyncio.get_running_loop(), os.pipe()
-        stack.callback(os.close, reading)
-        stack.callback(loop.remove_reader, reading)
-        loop.add_reader(reading, self._read_stderr, reading)
-        with open(writing, "w") as errors:
-            return await stack.enter_async_context(Client(stdio_client(parameters, errors)))
-
-    def _read_stderr(self, pipe: int) -> None:
-        if data := os.read(pipe, 2**16):
-            self._stderr = (self._stderr + data.decode(errors="replace"))[-4000:]
-        else:
-            asyncio.get_running_loop().remove_reader(pipe)
-            self._check = asyncio.ensure_future(self._end_if_dead())
 
     async def _end_if_dead(self) -> None:
-        """A server may close its stderr and live on, so ask it something."""
-        await self.settled()
+        """A call can fail on a server that is well, so ask it something else."""
         try:
-            if self._client:
+            if self._client and not self.problem:
                 async with asyncio.timeout(5):
                     await self._client.list_tools(cache_mode="bypass")
-        except Exception:
-            self._fail("stopped", "")
-            self._ended.set()
+        except Exception as error:
+            self._fail(_cause(error))
 
     async def _list(self, client: "Client") -> None:
         tools, cursor = {}, None
-        for _ in range(100):
+        for _ in range(100 if client.server_capabilities.tools else 0):
             page = await client.list_tools(cursor=cursor)
             for tool in page.tools:
                 name = tool_name(self.name, tool.name)
@@ -187,15 +165,11 @@ class Connection:
                 self._originals[name], arguments, self.server.timeout
             )
         except Exception as error:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._end_if_dead(), 6)
+            await self._end_if_dead()
             raise ToolError(self.problem or f"{self.name}: {_cause(error)}") from error
-        parts: list[Any] = result.content
-        texts = [
-            getattr(getattr(part, "resource", part), "text", None) or f"[{part.type} left out]"
-            for part in parts
-        ]
-        text = "\n".join(texts) or dumps(result.structured_content or "")
+        text = "\n".join(map(_as_text, result.content))
+        if not text and result.structured_content is not None:
+            text = dumps(result.structured_content)
         if result.is_error:
             raise ToolError(text)
         return text

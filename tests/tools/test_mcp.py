@@ -1,0 +1,142 @@
+"""MCP servers, well behaved and not."""
+
+import itertools
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from ..support.endpoint import Fail, Raw, use
+from ..support.home import alive, soon
+
+MCP = """
+import os, sys, time
+from mcp.server import MCPServer
+time.sleep(float(os.environ.get("DELAY", 0)))
+server = MCPServer("demo")
+@server.tool()
+def add(a: int, b: int) -> str:
+    "Add two numbers."
+    return f"{a + b} from {os.getpid()} {os.environ.get('LAB_KEY')}"
+server.run("streamable-http", port=int(sys.argv[1])) if sys.argv[1:] else server.run()
+"""
+
+
+BY_HAND = """
+import json, os, sys
+print("\x1b[?1049h a banner with", os.environ.get("SERVER_TOKEN"), flush=True)
+open("pid", "w").write(str(os.getpid()))
+for line in sys.stdin:
+    asked = json.loads(line)
+    reply = {"error": {"code": -32601, "message": "no such method"}}
+    if asked["method"] == "initialize":
+        client = asked["params"]["clientInfo"]["name"]
+        about = {"serverInfo": {"name": "s", "version": "1"}, "capabilities": {"tools": {}}}
+        reply = {"result": {"protocolVersion": "2025-06-18", **about}}
+    elif asked["method"] == "tools/list":
+        reply = {"result": {"tools": [{"name": "do", "inputSchema": {"type": "object"}}]}}
+    elif asked["method"] == "tools/call":
+        while asked["params"]["arguments"].get("flood"):
+            sys.stdout.write("x" * 2**20)
+        link = {"type": "resource_link", "name": client, "uri": "file:///report"}
+        reply = {"result": {"content": [link, {"type": "text", "text": ""}]}}
+    if "id" in asked:
+        print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], **reply}), flush=True)
+"""
+
+
+@pytest.fixture
+def by_hand(home, lab):
+    server = {"command": [sys.executable, "-c", BY_HAND], "env": {"SERVER_TOKEN": "planted-token"}}
+    home.use(lab, mcp_servers={"s": server})
+
+
+def test_a_banner_is_passed_over_in_silence_and_a_link_keeps_its_address(home, lab, by_hand):
+    lab.will(use("mcp__s__do"))
+    done = home.run("-p", "go", "--approve", "all")
+    assert done.stderr == "Starting the MCP server s…\n· mcp__s__do\n"
+    assert lab.requests[1].last == "hermes-tui: file:///report\n"
+    assert not alive((home.folder / "pid").read_text())
+
+
+async def test_an_endless_line_hits_the_limit_and_the_server_starts_afresh(home, by_hand, tool):
+    assert "passed the limit of 16 MiB" in (await tool("mcp__s__do", flood=True)).content
+    flooder = (home.folder / "pid").read_text()
+    assert (await tool("mcp__s__do")).status == "success"
+    assert not alive(flooder)
+
+
+@pytest.mark.parametrize("kind", ["application/json", "text/event-stream"])
+def test_an_endless_answer_over_http_hits_the_limit(home, lab, other, kind):
+    other.otherwise = lambda _: Raw(
+        itertools.chain([b"data: "], itertools.repeat(b"x" * 2**20)), kind
+    )
+    home.use(lab, mcp_servers={"s": {"url": other.url}})
+    done = home.run("-p", "go")
+    assert done.stdout == "ok\n" and ("16 MiB" in done.stderr or str(16 * 2**20) in done.stderr)
+
+
+def test_a_token_in_a_server_s_url_is_kept_from_errors_and_commands(home, lab, other):
+    home.env["DOCS_TOKEN"] = "planted-token"
+    other.otherwise = lambda request: Fail(
+        400,
+        {
+            "jsonrpc": "2.0",
+            "id": request.body.get("id"),
+            "error": {"code": 1, "message": request.path},
+        },
+    )
+    home.use(lab, mcp_servers={"s": {"url": other.url + "?t=${DOCS_TOKEN}"}})
+    lab.will(use("shell", command="env"))
+    done = home.run("-p", "go", "--approve", "all")
+    assert "planted-token" in other.requests[0].path and "?t=[redacted key]" in done.stderr
+    assert "planted-token" not in done.stderr + lab.requests[1].text
+
+
+async def test_an_mcp_server_that_dies_is_reported_and_the_chat_and_its_pin_go_on(home, lab):
+    home.env["LAB_KEY"] = "sk-planted-key"
+    (script := home.root / "server.py").write_text(MCP)
+    home.use(
+        lab,
+        {"api_key": "${LAB_KEY}"},
+        mcp_servers={
+            "demo": {"command": sys.executable, "args": [str(script)], "startup_timeout": 60}
+        },
+    )
+    lab.will(use("mcp__demo__add", a=2, b=3), "ok", "ok", use("mcp__demo__add", a=1, b=1))
+    chat = home.chat()
+    chat.verdicts = ["session"]
+    await chat.ask()
+    total, _, pid, key = chat.results[0].content.split()
+    assert (total, key) == ("5", "None")
+    os.kill(int(pid), 9)
+    await soon(lambda: "The MCP server demo stopped" in chat.notices)
+    assert (await chat.ask()).status == "ok"
+    await chat.ask()
+    restarted = chat.results[1].content.split()[2]
+    script.write_text("raise SystemExit('broken now')")
+    chat = await home.reopen(chat)
+    assert not alive(restarted)
+    assert (await chat.ask()).status == "ok"
+    await soon(lambda: "broken now" in chat.notices)
+    assert all(request.body["tools"] == lab.requests[0].body["tools"] for request in lab.requests)
+    assert "pinned again" not in chat.notices
+
+
+async def test_an_mcp_server_over_http(home, lab, tool):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    server = subprocess.Popen(
+        [sys.executable, "-c", MCP, str(port)], stderr=subprocess.PIPE, stdout=subprocess.DEVNULL
+    )
+    try:
+        next(line for line in server.stderr if b"running on" in line)
+        home.use(lab, mcp_servers={"web": {"url": f"http://127.0.0.1:{port}/mcp"}})
+        assert (await tool("mcp__web__add", a=4, b=5)).content.startswith("9 from")
+        assert (await tool("mcp__web__add", a="x")).status == "error"
+    finally:
+        server.kill()
+        server.communicate()
+    assert (await tool("mcp__web__add", a=4, b=5)).status == "error"
