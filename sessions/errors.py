@@ -27,3 +27,7 @@ class BusyError(HermesError):
     """Another process is writing to the session."""
 
     exit_code = 4
+
+
+class StepLimitError(HermesError):
+    """A run was stopped for taking too many steps."""

@@ -1,4 +1,5 @@
 import asyncio
+import sys
 from contextlib import asynccontextmanager
 
 import acp
@@ -6,7 +7,8 @@ import pytest
 from acp import schema
 
 from .support.endpoint import Fail, Say, use
-from .support.home import COMMAND, soon
+from .support.home import COMMAND, alive, soon
+from .tools.test_mcp import BY_HAND
 
 
 class Editor:
@@ -26,6 +28,9 @@ class Editor:
     def text(self, kind):
         return "".join(u.content.text for u in self.updates if u.session_update == kind)
 
+    def of(self, kind):
+        return [update for update in self.updates if update.session_update == kind]
+
     async def say(self, session, text="hi", *more):
         blocks = [schema.TextContentBlock(type="text", text=text), *more]
         return (await self.agent.prompt(session_id=session, prompt=blocks)).stop_reason
@@ -34,8 +39,8 @@ class Editor:
 @asynccontextmanager
 async def editor(home):
     client = Editor()
-    async with acp.spawn_agent_process(client, *COMMAND, "acp", env=home.env) as (agent, _):
-        client.agent = agent
+    async with acp.spawn_agent_process(client, *COMMAND, "acp", env=home.env) as (agent, process):
+        client.agent, client.process = agent, process
         assert (
             await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
         ).agent_capabilities.load_session
@@ -89,7 +94,7 @@ async def test_tools_permissions_errors_and_cancelling(home, lab):
         await client.say(session)
         client.answer = "deny"
         await client.say(session)
-        assert "+x" in client.asked[0].content[0].content.text
+        assert client.asked[0].content[1].new_text == "x\n"
         assert [u.status for u in client.updates if u.session_update == "tool_call_update"] == [
             "completed",
             "failed",
@@ -103,3 +108,99 @@ async def test_tools_permissions_errors_and_cancelling(home, lab):
         assert await running == "cancelled"
         with pytest.raises(acp.RequestError, match="No session"):
             await client.agent.load_session(cwd="/", session_id="nope")
+
+
+async def test_calls_have_their_own_ids_real_diffs_and_output_that_adds_up(home, lab):
+    file = home.write("f", "one\ntwo\n")
+    calls = (
+        use("edit_file", path="f", old="two", new="2"),
+        use(
+            "shell",
+            command="echo 'first ````'; until [ -e go ]; do sleep .01; done; echo second; sleep .3",
+        ),
+    )
+    for reply in calls:
+        reply.calls[0]["id"] = "0"
+    lab.will(*calls)
+    async with editor(home) as client:
+        session = (await client.agent.new_session(cwd=str(home.project))).session_id
+        running = asyncio.ensure_future(client.say(session))
+        await soon(lambda: len(client.of("tool_call_update")) == 2)
+        home.write("go", "")
+        await running
+        edit, shell = client.of("tool_call")
+        assert edit.tool_call_id != shell.tool_call_id and edit.locations[0].path == str(file)
+        assert [asked.tool_call_id for asked in client.asked] == [
+            edit.tool_call_id,
+            shell.tool_call_id,
+        ]
+        changed, _, so_far, done = (update.content[0] for update in client.of("tool_call_update"))
+        assert (changed.path, changed.old_text, changed.new_text) == (
+            str(file),
+            "one\ntwo\n",
+            "one\n2\n",
+        )
+        assert so_far.content.text == done.content.text == "`````\nfirst ````\nsecond\n`````"
+
+
+async def test_a_sub_agent_s_question_is_a_call_that_ends(home, lab):
+    lab.will(use("delegate", task="t"), use("shell", command="true"))
+    async with editor(home) as client:
+        await client.say((await client.agent.new_session(cwd=str(home.project))).session_id)
+        started = {update.tool_call_id for update in client.of("tool_call")}
+        ended = {u.tool_call_id for u in client.of("tool_call_update") if u.status == "completed"}
+        assert started == ended and len(started) == 2 and client.asked[0].tool_call_id in started
+
+
+async def test_images_figures_resuming_and_the_step_limit(home, lab):
+    home.use(lab, {"context_length": 5000}, agent={"max_steps": 1})
+    cwd = str(home.project)
+
+    def blob(kind):
+        resource = schema.BlobResourceContents(uri="file:///it", mime_type=kind, blob="AA==")
+        return schema.EmbeddedResourceContentBlock(type="resource", resource=resource)
+
+    async with editor(home) as client:
+        with pytest.raises(acp.RequestError, match="absolute"):
+            await client.agent.new_session(cwd="project")
+        session = (await client.agent.new_session(cwd=cwd)).session_id
+        with pytest.raises(acp.RequestError, match="not file:///it"):
+            await client.say(session, "look", blob("application/pdf"))
+        await client.say(session, "look", blob("image/png"))
+        assert "data:image/png;base64,AA==" in lab.requests[0].text
+        assert client.of("session_info_update")[0].title == "look"
+        assert client.of("usage_update")[0].size == 5000
+    async with editor(home) as client:
+        await client.agent.resume_session(cwd=cwd, session_id=session)
+        assert not client.updates
+        lab.will(use("glob", pattern="*"))
+        assert await client.say(session) == "max_turn_requests"
+        await client.agent.load_session(cwd=cwd, session_id=session)
+        assert client.of("user_message_chunk")[1].content.data == "AA=="
+
+
+async def test_an_editor_s_mcp_server_runs_in_the_project_and_its_token_is_a_secret(home, lab):
+    token = schema.EnvVariable(name="SERVER_TOKEN", value="planted-token")
+    server = schema.McpServerStdio(
+        name="s", command=sys.executable, args=["-c", BY_HAND], env=[token]
+    )
+    home.write("f", "planted-token")
+    lab.will(use("read_file", path="f"))
+    async with editor(home) as client:
+        new = await client.agent.new_session(cwd=str(home.project), mcp_servers=[server])
+        await client.say(new.session_id)
+    assert "mcp__s__do" in lab.requests[0].text and (home.project / "pid").exists()
+    assert lab.requests[1].last == "[redacted key]"
+
+
+@pytest.mark.parametrize("how", ["withdrawn", "terminated"])
+async def test_a_run_does_not_outlive_its_request(home, lab, how):
+    lab.will(use("shell", command="echo $$ > up; mv up pid; sleep 100"))
+    async with editor(home) as client:
+        session = (await client.agent.new_session(cwd=str(home.project))).session_id
+        running = asyncio.ensure_future(client.say(session))
+        await soon((home.project / "pid").exists)
+        running.cancel() if how == "withdrawn" else client.process.terminate()
+        await asyncio.gather(running, return_exceptions=True)
+        await soon(lambda: not alive((home.project / "pid").read_text()))
+        await soon(lambda: b"Cancelled by the user" in home.on_disk())

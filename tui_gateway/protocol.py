@@ -28,6 +28,10 @@ class Prompt(Struct, frozen=True):
     images: tuple[str, ...] = ()
     later: bool = False
 
+    @property
+    def whole(self) -> str:
+        return "\n\n".join(filter(None, (self.text, self.attached)))
+
 
 class RunShell(Struct, frozen=True):
     command: str
@@ -176,6 +180,7 @@ class RunEnded(Struct, frozen=True):
     usage: Usage
     error: str = ""
     exit_code: int = 0
+    out_of_steps: bool = False
 
 
 Event = (

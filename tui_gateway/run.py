@@ -1,7 +1,7 @@
 """One run of a session: the agent is rebuilt from today's config, and the work is done."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,12 +14,12 @@ from sessions.jsontext import Json, dumps
 from sessions.messages import Message, Route, ToolCall, Usage, interrupted_result, open_calls
 
 from . import protocol as p
-from .config.schema import Config, McpServer
+from .config.schema import Config
 from .executors.chain import Chain, Target
 from .executors.steps import Agent, Learned
 from .history import History
 from .policy import sandbox
-from .policy.gate import Consent, DeniedError, Gate, rules_of
+from .policy.gate import Consent, DeniedError, Gate
 from .policy.places import Places
 from .prompt import attachments, notes, pin
 from .providers.identity import Recovered
@@ -37,7 +37,7 @@ def skill_folders(services: Services) -> list[Path]:
 
 def places_for(services: Services, config: Config, cwd: Path, *lent: Path) -> Places:
     shelves = [folder.resolve() for folder in skill_folders(services)]
-    return Places(cwd, services.paths, [*lent, *shelves], rules_of(config, cwd)[1])
+    return Places(cwd, services.paths, [*lent, *shelves], config)
 
 
 def stored_pin(history: History) -> pin.Pin | None:
@@ -57,7 +57,6 @@ class Run:
         found: Recovered,
         history: History,
         cwd: Path,
-        servers: Mapping[str, McpServer],
         consent: Consent,
         learned: Learned,
         emit: p.Emit,
@@ -67,15 +66,11 @@ class Run:
         self.unsent = ""
         """The prompt, if it did not go into the history after all."""
         self._services, self._config, self._history, self._emit = services, config, history, emit
-        self._target, self._servers, self._steering = (
-            Target(found.route, found.provider),
-            servers,
-            steering,
-        )
+        self._target, self._steering = Target(found.route, found.provider), steering
         self._secrets = secrets = Secrets(config)
         output = services.store.files(history.session) / "output"
         self._places = places = places_for(services, config, cwd, output)
-        self._connections = services.mcp.connect(servers, config) if servers else []
+        self._connections = services.mcp.connect(config) if config.mcp_servers else []
         self._toolbox = Toolbox(
             Gate(config, places, consent, secrets, services.children, services.paths.settings),
             secrets,
@@ -120,7 +115,7 @@ class Run:
             self._history.store.update(session, usage=session.usage)
 
     async def prompt(self, prompt: p.Prompt, model_hint: str, *, reload: bool) -> None:
-        self.unsent = "\n\n".join(filter(None, (prompt.text, prompt.attached)))
+        self.unsent = prompt.whole
         await self._check_route(model_hint)
         start = len(self._thread.messages)
         self._thread.add_prompt(self._message(prompt))
@@ -200,7 +195,7 @@ class Run:
         note = pin.scrub(note, pin.private_names(self._config.agent))
         return Message(
             "user",
-            "\n\n".join(filter(None, (prompt.text, prompt.attached))),
+            prompt.whole,
             images=(*prompt.images, *found.images),
             notes="\n".join(filter(None, (note, *found.notes))),
             facts=facts,
@@ -231,7 +226,7 @@ class Run:
             guides,
             self._places.cwd,
             self._toolbox.skills,
-            self._servers,
+            self._config.mcp_servers,
             served,
         )
         current, why = pin.repin(pinned, inputs)

@@ -87,7 +87,7 @@ class SessionServer(Services):
         from .providers.keys import key_in_use
 
         with suppress(HermesError):  # The first run will meet it again, and tell.
-            config = self.config()
+            config = session.config()
             if (
                 isinstance(found := session.found, Recovered)
                 and found.provider.api_mode != "copilot"
@@ -95,7 +95,7 @@ class SessionServer(Services):
                 await self.transport.client(
                     found.provider, key_in_use(found.provider, config, self.store)
                 )
-            for connection in self.mcp.connect(session.servers(config), config):
+            for connection in self.mcp.connect(config):
                 connection.report = lambda problem: session.emit(Notice(problem, "warning"))
 
     async def files(self, cwd: Path) -> list[str]:

@@ -2,12 +2,14 @@
 
 import asyncio
 import itertools
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, assert_never
 
-from sessions.errors import BusyError, HermesError, InputError
+from msgspec.structs import replace
+
+from sessions.errors import BusyError, HermesError, InputError, StepLimitError
 from sessions.messages import Usage
 from sessions.store import Session
 
@@ -199,7 +201,7 @@ class LiveSession:
     async def _perform(self, work: Work, typed: str) -> None:
         run: Run | None = None
         status: p.Outcome = "error"
-        said, code = "", 1
+        said, code, limited = "", 1, False
         try:
             run = self._new_run()
             await work(run)
@@ -207,7 +209,7 @@ class LiveSession:
         except asyncio.CancelledError:
             status, code = "interrupted", 130
         except HermesError as error:
-            said, code = str(error), error.exit_code
+            said, code, limited = str(error), error.exit_code, isinstance(error, StepLimitError)
         except Exception as error:  # A run must end in its closing event, whatever happens.
             said = f"Unexpected {type(error).__name__}: {error}"
         self._task = None
@@ -218,7 +220,8 @@ class LiveSession:
         if any(returned):
             self.emit(p.TextReturned("\n\n".join(filter(None, returned))))
         if run:
-            self.emit(p.RunEnded(status, run.text, run.route, run.usage, run.redact(said), code))
+            said = run.redact(said)
+            self.emit(p.RunEnded(status, run.text, run.route, run.usage, said, code, limited))
         else:
             self.emit(p.RunEnded(status, "", self.row.route, Usage(), said, code))
         if self.queue and not self.running:
@@ -229,7 +232,7 @@ class LiveSession:
         from .policy.gate import Consent
         from .run import Run
 
-        config = self.services.config()
+        config = self.config()
         if told := self.resolve(Choice(), config):
             self.emit(p.Notice(told))
         if isinstance(found := self.found, Undecided):
@@ -240,12 +243,13 @@ class LiveSession:
             self.approve, self._ask if self._attended else None, self._save_rules
         )
         return Run(
-            self.services, config, found, self.history, self.cwd, self.servers(config),
+            self.services, config, found, self.history, self.cwd,
             self._consent, self._learned, self.emit, self._steering,
         )  # fmt: skip
 
-    def servers(self, config: Config) -> Mapping[str, McpServer]:
-        return config.mcp_servers | self.extra_servers
+    def config(self) -> Config:
+        config = self.services.config()
+        return replace(config, mcp_servers=config.mcp_servers | self.extra_servers)
 
     def _steering(self) -> list[p.Prompt]:
         now = [prompt for prompt in self.queue if not prompt.later]

@@ -1,16 +1,22 @@
-"""Our messages and events as ACP's session updates, and its prompts as ours."""
+"""One session's messages and events as ACP's session updates."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+import os
+import re
+from collections.abc import Iterator
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 from acp import schema
 
 from sessions.jsontext import as_object
-from sessions.messages import Message, ToolCall, subject
-from sessions.text import one_line
+from sessions.messages import Message, ToolCall, Usage, call_for, inline_image, subject
+from sessions.text import one_line, printable, revealed
 from tui_gateway import protocol as p
+from tui_gateway.gauges import gauges
+from tui_gateway.providers.identity import Recovered
+from tui_gateway.session import LiveSession
 
+_LIVE_OUTPUT_CHARS = 8000
 _KINDS: dict[str, Any] = {
     "read_file": "read",
     "write_file": "edit",
@@ -26,102 +32,146 @@ def _text(text: str) -> schema.TextContentBlock:
     return schema.TextContentBlock(type="text", text=text)
 
 
-def tool_content(text: str, diff: str = "") -> list[Any]:
-    shown = f"````diff\n{diff}\n````" if diff else text
-    return [schema.ContentToolCallContent(type="content", content=_text(shown))]
+def _fenced(text: str, language: str = "") -> Any:
+    """Editors read text as Markdown, so output goes in a fence that it cannot close."""
+    fence = "`" * max([2, *map(len, re.findall("`+", text))]) + "`"
+    shown = f"{fence}{language}\n{printable(text).rstrip()}\n{fence}"
+    return schema.ContentToolCallContent(type="content", content=_text(shown))
 
 
-def said(text: str) -> schema.AgentMessageChunk:
-    return schema.AgentMessageChunk(session_update="agent_message_chunk", content=_text(text))
-
-
-def aside(text: str) -> schema.AgentMessageChunk:
-    return said(f"\n\n> {text}\n\n")
-
-
-def _reply(text: str, reasoning: str) -> Iterator[Any]:
+def _reply(text: str, reasoning: str = "") -> Iterator[Any]:
     if reasoning:
-        yield schema.AgentThoughtChunk(
-            session_update="agent_thought_chunk", content=_text(reasoning)
-        )
+        yield schema.AgentThoughtChunk(content=_text(reasoning))
     if text:
-        yield said(text)
+        yield schema.AgentMessageChunk(content=_text(text))
 
 
-def _started(call: ToolCall) -> schema.ToolCallStart:
-    return schema.ToolCallStart(
-        session_update="tool_call",
-        tool_call_id=call.id,
-        title=one_line(f"{call.name} {subject(call)}"),
-        kind=_KINDS.get(call.name, "other"),
-        status="in_progress",
-        raw_input=as_object(call.arguments),
-    )
+def aside(text: str) -> Iterator[Any]:
+    plain = re.sub(r"[\\`*_\[\]<>!&]", r"\\\g<0>", one_line(text, 2000))
+    return _reply(f"\n\n> {plain}\n\n")
 
 
-def _progress(call_id: str, text: str, diff: str = "", status: Any = "in_progress") -> Any:
-    return schema.ToolCallProgress(
-        session_update="tool_call_update",
-        tool_call_id=call_id,
-        status=status,
-        content=tool_content(text, diff),
-    )
+class Updates:
+    def __init__(self, session: LiveSession) -> None:
+        self._session = session
+        # Some models give every call one id, and an editor needs each to have its own.
+        prefix = os.urandom(4).hex()
+        self._fresh = (f"{prefix}-{n}" for n in itertools.count())
+        self._open: dict[str, str] = {}
+        self._outputs: dict[str, str] = {}
 
+    def _changes(self, diff: str) -> list[Any]:
+        """Each hunk as an editor's own kind of diff."""
+        head, *hunks = re.split(r"(?m)^@@ -(.*) @@\n", diff)
+        if not hunks:
+            return [_fenced(diff, "diff")]
+        path = str(self._session.cwd / head.partition("\n")[0].removeprefix("--- "))
 
-def _outcome(message: Message) -> Iterator[Any]:
-    if message.role == "tool":
-        status = "completed" if message.status == "success" else "failed"
-        yield _progress(message.tool_call_id, message.content, message.diff, status)
-    elif message.role == "summary":
-        yield aside("The history was compacted.")
+        def side(hunk: str, marks: str) -> str:
+            return "".join(
+                f"{line[1:]}\n" for line in hunk.split("\n") if line and line[0] in marks
+            )
 
+        return [
+            schema.FileEditToolCallContent(
+                path=path,
+                old_text=None if lines.startswith("0,0 ") else side(hunk, " -"),
+                new_text=side(hunk, " +"),
+            )
+            for lines, hunk in zip(hunks[::2], hunks[1::2], strict=True)
+        ]
 
-def replayed(message: Message) -> Iterator[Any]:
-    if message.role == "user" and message.content:
-        yield schema.UserMessageChunk(
-            session_update="user_message_chunk", content=_text(message.content)
+    def _started(self, call: ToolCall) -> Any:
+        self._open[call.id] = next(self._fresh)
+        arguments = as_object(call.arguments)
+        path = (arguments or {}).get("path") if call.name in _KINDS else None
+        places = (
+            [str(self._session.cwd / os.path.expanduser(path))] if isinstance(path, str) else []
         )
-    elif message.role == "assistant":
-        yield from _reply(message.content, message.reasoning)
-        yield from map(_started, message.tool_calls)
-        if message.status == "interrupted":
-            yield aside("Interrupted.")
-    yield from _outcome(message)
+        return schema.ToolCallStart(
+            tool_call_id=self._open[call.id],
+            title=one_line(f"{call.name} {subject(call)}"),
+            kind=_KINDS.get(call.name, "other"),
+            status="in_progress",
+            locations=[schema.ToolCallLocation(path=place) for place in places],
+            raw_input=arguments,
+        )
 
+    def _progress(self, call_id: str, more: str) -> Iterator[Any]:
+        """An update replaces a call's content, so each holds all the recent output."""
+        if call_id in self._open:
+            text = (self._outputs.get(call_id, "") + more)[-_LIVE_OUTPUT_CHARS:]
+            self._outputs[call_id] = text
+            yield schema.ToolCallProgress(tool_call_id=self._open[call_id], content=[_fenced(text)])
 
-def live(event: p.Event) -> Iterator[Any]:
-    match event:
-        case p.Delta(text, reasoning):
-            yield from _reply(text, reasoning)
-        case p.ReplyDiscarded():  # ACP has no way to take text back.
-            yield aside("That reply broke off and is discarded. Here is the next try.")
-        case p.ToolStarted(call):
-            yield _started(call)
-        case p.ToolOutput(call_id, text) | p.SubagentStep(call_id, text):
-            yield _progress(call_id, text)
-        case p.MessageAdded(_, message):
-            yield from _outcome(message)
-        case p.Notice(text):
-            yield aside(text)
-        case p.Waiting(reason, seconds) if seconds >= 2:
-            yield aside(f"{reason} in {seconds:.0f} s.")
+    def _outcome(self, position: int, message: Message) -> Iterator[Any]:
+        if message.role == "summary":
+            yield from aside("The history was compacted.")
+        elif message.role == "tool":
+            if message.tool_call_id not in self._open:
+                yield self._started(call_for(self._session.history.messages, position))
+            self._outputs.pop(message.tool_call_id, None)
+            yield schema.ToolCallProgress(
+                tool_call_id=self._open.pop(message.tool_call_id),
+                status="completed" if message.status == "success" else "failed",
+                content=self._changes(message.diff) if message.diff else [_fenced(message.content)],
+            )
 
+    def question(self, request: p.ApprovalNeeded) -> tuple[schema.ToolCallUpdate, bool]:
+        """What to ask about, and whether the editor knows the call: a sub-agent's it does not."""
+        known = self._open.get(request.call_id)
+        about = schema.ToolCallUpdate(
+            tool_call_id=known or next(self._fresh),
+            title=one_line(f"{request.tool} {request.subject}"),
+            kind=_KINDS.get(request.tool, "other"),
+            content=[
+                _fenced(revealed(request.subject)),
+                *(self._changes(request.diff) if request.diff else ()),
+            ],
+        )
+        return about, bool(known)
 
-def to_prompt(blocks: Sequence[Any]) -> p.Prompt:
-    typed, attached, images = [], [], []
-    for block in blocks:
-        match block:
-            case schema.TextContentBlock():
-                typed.append(block.text)
-            case schema.ImageContentBlock():
-                images.append(f"data:{block.mime_type};base64,{block.data}")
-            case schema.ResourceContentBlock():
-                url = urlsplit(block.uri)
-                typed.append(
-                    f' @"{unquote(url.path)}" ' if url.scheme == "file" else f" {block.uri} "
-                )
-            case schema.EmbeddedResourceContentBlock(
-                resource=schema.TextResourceContents() as file
-            ):
-                attached.append(f'<file path="{file.uri}">\n{file.text}\n</file>')
-    return p.Prompt("".join(typed).strip(), "\n".join(attached), tuple(images))
+    def replayed(self) -> Iterator[Any]:
+        for position, message in enumerate(list(self._session.history.messages)):
+            if message.role == "user":
+                if message.content:
+                    yield schema.UserMessageChunk(content=_text(message.content))
+                for kind, data in filter(None, map(inline_image, message.images)):
+                    image = schema.ImageContentBlock(type="image", mime_type=kind, data=data)
+                    yield schema.UserMessageChunk(content=image)
+            elif message.role == "assistant":
+                yield from _reply(message.content, message.reasoning)
+                if message.status == "interrupted":
+                    yield from aside("Interrupted.")
+            yield from self._outcome(position, message)
+
+    def live(self, event: p.Event) -> Iterator[Any]:
+        match event:
+            case p.Delta(text, reasoning):
+                yield from _reply(text, reasoning)
+            case p.ReplyDiscarded():  # ACP has no way to take text back.
+                yield from aside("That reply broke off and is discarded. Here is the next try.")
+            case p.ToolStarted(call):
+                yield self._started(call)
+            case p.ToolOutput(call_id, text):
+                yield from self._progress(call_id, text)
+            case p.SubagentStep(call_id, step):
+                yield from self._progress(call_id, f"{step}\n")
+            case p.MessageAdded(position, message):
+                yield from self._outcome(position, message)
+            case p.Notice(text):
+                yield from aside(text)
+            case p.Waiting(reason, seconds) if seconds >= 2:
+                yield from aside(f"{reason} in {seconds:.0f} s.")
+            case p.RunEnded(status="ok"):
+                yield from self._figures()
+            case p.RunEnded(out_of_steps=True, error=error):
+                yield from aside(error)
+
+    def _figures(self) -> Iterator[Any]:
+        session = self._session
+        yield schema.SessionInfoUpdate(title=session.row.title)
+        if isinstance(session.found, Recovered) and (now := gauges(session, session.found)).window:
+            spent = sum(session.row.usage.values(), Usage()).cost_usd
+            cost = None if spent is None else schema.Cost(amount=spent, currency="USD")
+            yield schema.UsageUpdate(used=now.context, size=now.window, cost=cost)

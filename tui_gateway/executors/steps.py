@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from sessions.errors import ChoiceError, HermesError
+from sessions.errors import ChoiceError, HermesError, StepLimitError
 from sessions.messages import Message, Route, Usage
 
 from ..config.schema import Config
@@ -79,7 +79,7 @@ class Agent:
         raise self.out_of_steps()
 
     def out_of_steps(self) -> HermesError:
-        return HermesError(
+        return StepLimitError(
             f"Stopped at the step limit of {self.config.agent.max_steps}. Send a message to go on, "
             "or raise max_steps under [agent]."
         )

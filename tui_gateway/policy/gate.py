@@ -18,7 +18,7 @@ from ..config.schema import Approve, Config, Phase
 from ..protocol import Answer
 from ..secrets import Secrets
 from . import commands, hooks
-from .places import READERS, Places, project_root
+from .places import READERS, Places
 from .rules import Rule, literal, wildcard
 
 _MOST_FOLDERS = 32
@@ -54,17 +54,6 @@ class Consent(Struct):
     verbatim: set[tuple[str, str]] = set()
 
 
-def rules_of(config: Config, cwd: Path) -> tuple[list[Rule], list[Rule]]:
-    """The allow and the deny rules that hold in `cwd`."""
-    project = project_root(cwd)
-    own = (r for name, r in config.projects.items() if Path(name).expanduser().resolve() == project)
-    tables = [config.permissions, *own]
-    return (
-        [Rule.parse(text) for table in tables for text in table.allow],
-        [Rule.parse(text) for table in tables for text in table.deny],
-    )
-
-
 class Gate:
     def __init__(
         self,
@@ -76,7 +65,7 @@ class Gate:
         hook_folder: Path,
     ) -> None:
         self.places, self.consent = places, consent
-        self._allow, self._deny = rules_of(config, places.cwd)
+        self._allow, self._deny = places.allow, places.deny
         self._hooks, self._hook_folder = config.hooks, hook_folder
         self._secrets, self._children = secrets, children
         self._asking = asyncio.Lock()

@@ -1,10 +1,11 @@
-"""Which files are the project's, which are ours, and which a rule hides."""
+"""A project: the rules that hold in it, which files are its own or ours, and which are hidden."""
 
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from ..config.schema import Config
 from ..paths import Paths
 from .rules import Rule, wildcard
 
@@ -23,12 +24,22 @@ def _within(path: str, folder: str) -> bool:
 
 
 class Places:
-    def __init__(self, cwd: Path, paths: Paths, lent: Sequence[Path], deny: Sequence[Rule]) -> None:
+    def __init__(self, cwd: Path, paths: Paths, lent: Sequence[Path], config: Config) -> None:
         """`lent` are folders outside the project that may be read: saved output, and skills."""
         self.cwd, self.project = cwd, project_root(cwd)
         self.private, self.lent = (private := paths.private()), lent
         self.homes = paths.settings, paths.data
-        self.hiding = [rule for rule in deny if rule.covers("read_file")]
+        tables = [
+            config.permissions,
+            *(
+                table
+                for name, table in config.projects.items()
+                if Path(name).expanduser().resolve() == self.project
+            ),
+        ]
+        self.allow = [Rule.parse(text) for table in tables for text in table.allow]
+        self.deny = [Rule.parse(text) for table in tables for text in table.deny]
+        self.hiding = [rule for rule in self.deny if rule.covers("read_file")]
         self._private = tuple(f"{path}/".casefold() for path in private)
         self._lent = tuple(f"{path}/" for path in lent)
         self._bases = {str(cwd), str(self.project)}

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from hashlib import sha256
 from importlib import import_module, metadata
 from pathlib import Path
@@ -182,7 +182,8 @@ class Hub:
         self._children, self._folder = children, folder
         self._connections: dict[str, Connection] = {}
 
-    def connect(self, servers: Mapping[str, McpServer], config: Config) -> list[Connection]:
+    def connect(self, config: Config) -> list[Connection]:
+        servers = config.mcp_servers
         keys = {dumps([name, servers[name]]): name for name in sorted(servers)}
         for key, name in keys.items():
             if key not in self._connections:

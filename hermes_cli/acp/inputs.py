@@ -1,0 +1,52 @@
+"""What an editor sends, in our terms: prompts, and MCP servers."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from acp import schema
+
+from sessions.errors import InputError
+from tui_gateway.config.schema import McpServer
+from tui_gateway.protocol import Prompt
+
+
+def folder(cwd: str) -> Path:
+    if not (Path(cwd).is_absolute() and Path(cwd).is_dir()):
+        raise InputError(f"The working folder {cwd} must exist, and be an absolute path.")
+    return Path(cwd).resolve()
+
+
+def servers(offered: Sequence[Any] | None, cwd: Path) -> dict[str, McpServer]:
+    found = {}
+    for server in offered or ():
+        if isinstance(server, schema.McpServerStdio):
+            env = {variable.name: variable.value for variable in server.env}
+            found[server.name] = McpServer(server.command, tuple(server.args), env, str(cwd))
+        elif isinstance(server, schema.HttpMcpServer):
+            headers = {header.name: header.value for header in server.headers}
+            found[server.name] = McpServer(url=server.url, headers=headers)
+    return found
+
+
+def prompt(blocks: Sequence[Any]) -> Prompt:
+    typed, attached, images = [], [], []
+    for block in blocks:
+        match getattr(block, "resource", block):
+            case schema.TextContentBlock(text=text):
+                typed.append(text)
+            case schema.ResourceContentBlock(uri=uri):
+                url = urlsplit(uri)
+                typed.append(f' @"{unquote(url.path)}" ' if url.scheme == "file" else f" {uri} ")
+            case schema.TextResourceContents(uri=uri, text=text):
+                attached.append(f'<file path="{uri}">\n{text}\n</file>')
+            case (
+                schema.ImageContentBlock(mime_type=kind, data=data)
+                | schema.BlobResourceContents(mime_type=kind, blob=data)
+            ) if kind and kind.startswith("image/"):
+                images.append(f"data:{kind};base64,{data}")
+            case other:
+                what = getattr(other, "uri", None) or "audio"
+                raise InputError(f"A prompt can hold text and images, but not {what}.")
+    return Prompt("".join(typed).strip(), "\n".join(attached), tuple(images))
