@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from sessions import documents, records
+from sessions import documents, record_json, records
 from sessions.errors import InputError, StoreError
 from sessions.store import Session, Store
 from sessions.text import counted
@@ -56,7 +56,7 @@ def export(options: Namespace) -> int:
             if options.format == "md":
                 output.show(documents.to_markdown(record), "\n" * options.all)
             else:
-                show_json(records.to_json(record))
+                show_json(record_json.to_json(record))
     if unreadable:
         raise StoreError(f"Could not read {', '.join(unreadable)}. Run `hermes-tui doctor`.")
     return 0

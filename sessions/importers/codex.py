@@ -4,7 +4,8 @@ from msgspec.structs import replace
 
 from ..jsontext import Json, dig, dumps
 from ..messages import Message, Route, ToolCall
-from ..records import Record, seconds, split_parts
+from ..record_json import seconds, split_parts
+from ..records import Record
 from ..store import Session
 
 # Codex sends these as user messages, though nobody typed them.

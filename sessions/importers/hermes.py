@@ -14,8 +14,10 @@ from msgspec.structs import replace
 from ..errors import InputError
 from ..jsontext import Json, as_object, dig
 from ..messages import Message, Route, Usage
-from ..records import Record, message_from_json, seconds
+from ..record_json import message_from_json, seconds
+from ..records import Record
 from ..store import Session
+from . import MALFORMED
 
 API_MODES = {
     "chat_completions": "chat_completions",
@@ -57,7 +59,7 @@ class Source:
                     for row in chain
                 ]
             )
-        except (ValueError, TypeError, sqlite3.Error) as error:
+        except (*MALFORMED, sqlite3.Error) as error:
             return InputError(f"session {chain[-1]['id']}: {error}")
 
 

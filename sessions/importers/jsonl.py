@@ -10,8 +10,9 @@ import msgspec
 
 from ..errors import InputError
 from ..jsontext import Json, decode
-from ..records import Record, from_json
-from . import codex, hermes, pi
+from ..record_json import from_json
+from ..records import Record
+from . import MALFORMED, codex, hermes, pi
 
 MAX_RECORD_BYTES = 256 * 2**20
 MAX_NESTING = 100
@@ -70,10 +71,10 @@ def _from_log(path: Path, lines: Lines, reader: codex.Reader | pi.Reader) -> Rec
 def _attempt(path: Path, number: int, step: Callable[..., T], *values: object) -> T | InputError:
     try:
         return step(*values)
-    except (ValueError, TypeError, AttributeError) as error:
-        return _bad(path, number, str(error))
-    except KeyError as error:
-        return _bad(path, number, f"{error} is missing")
+    except MALFORMED as error:
+        return _bad(
+            path, number, f"{error} is missing" if isinstance(error, KeyError) else str(error)
+        )
 
 
 def _bad(path: Path, number: int, why: str) -> InputError:

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from ..jsontext import Json, dig, dumps
 from ..messages import Message, Route, Status, ToolCall
-from ..records import Branch, Record, seconds, split_parts
+from ..record_json import seconds, split_parts
+from ..records import Branch, Record
 from ..store import Session
 
 

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from sessions.errors import InputError
 from sessions.importers import jsonl
-from sessions.records import Record, to_json
+from sessions.record_json import to_json
+from sessions.records import Record
 from tui_gateway import protocol as p
 
 from ..support.endpoint import Say, call

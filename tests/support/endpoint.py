@@ -166,6 +166,9 @@ def _messages(say):
         yield sse({"type": "message_stop"})
 
 
+SPEAKERS = {"chat_completions": _chat, "responses": _responses, "anthropic_messages": _messages}
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True

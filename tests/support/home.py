@@ -149,11 +149,12 @@ class Home:
         return path
 
     def load(self, *records):
+        from sessions import record_json
         from sessions import records as stored
 
         server = self.server()
         for record in records:
-            stored.save(server.store, stored.from_json({"cwd": str(self.project), **record}))
+            stored.save(server.store, record_json.from_json({"cwd": str(self.project), **record}))
 
     def on_disk(self, but=("config.toml", "credentials.toml")):
         """Read by another process: opening the store here would drop this process's locks on it."""

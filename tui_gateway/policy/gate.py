@@ -91,7 +91,7 @@ class Gate:
         self, phase: Phase, route: Route, messages: Sequence[Message], system: str
     ) -> None:
         def payload() -> Json:
-            from sessions.records import message_to_json
+            from sessions.record_json import message_to_json
 
             about = {"provider": route.provider, "model": route.model, "base_url": route.base_url}
             listed = list(map(message_to_json, messages))

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from sessions.jsontext import Json, as_object
+from sessions.jsontext import Json, as_object, dumps
 from sessions.messages import Message, Route, ToolCall, Usage
 
 from ..providers.provider import Provider, Quirks
@@ -81,6 +81,10 @@ def count(value: object) -> int:
     return int(value) if isinstance(value, int | float) else 0
 
 
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else "" if value is None else dumps(value)
+
+
 class Reply(ABC):
     """A reply that grows as bytes are fed to it."""
 
@@ -143,6 +147,8 @@ class Reply(ABC):
 
     def add(self, text: str = "", reasoning: str = "") -> None:
         if text or reasoning:
+            if not (isinstance(text, str) and isinstance(reasoning, str)):
+                raise TypeError("a piece of the reply is not text")
             self.text.append(text)
             self.reasoning.append(reasoning)
             self.grow(len(text) + len(reasoning))
@@ -181,16 +187,18 @@ class Reply(ABC):
         # Gemini adds its own reason after a colon.
         if kind := _NO_ANSWER.get(str(self.finish_reason).partition(":")[0].lower()):
             raise Failure(kind, f"the server ended the reply early ({self.finish_reason})")
-        taken = {""}
+        calls: dict[str, ToolCall] = {}
         for call in self.calls:
-            if call.id in taken:
-                call.id = f"call_{os.urandom(8).hex()}"
-            taken.add(call.id)
-        calls = (ToolCall(c.id, c.name, "".join(c.arguments).strip() or "{}") for c in self.calls)
+            # What is stored must read back, so a number for an id, say, becomes text here.
+            name = _as_text(call.id)
+            if not name or name in calls:
+                name = f"call_{os.urandom(8).hex()}"
+            arguments = "".join(map(_as_text, call.arguments)).strip() or "{}"
+            calls[name] = ToolCall(name, _as_text(call.name), arguments)
         return Message(
             "assistant",
             *self.parts(),
-            tuple(calls),
+            tuple(calls.values()),
             status="truncated" if self.truncated else "success",
             signed=self.signed(),
         )

@@ -169,7 +169,7 @@ def leave(app: "ChatApp", argument: str) -> None:
 
 
 def export(app: "ChatApp", name: str) -> None:
-    from sessions import documents, records
+    from sessions import documents, record_json, records
     from sessions.files import open_private
     from sessions.jsontext import dumps
     from tui_gateway.secrets import Secrets
@@ -183,7 +183,7 @@ def export(app: "ChatApp", name: str) -> None:
         case ".html" | ".htm":
             text = documents.to_html([record])
         case ".jsonl" | ".json":
-            text = dumps(records.to_json(record)) + "\n"
+            text = dumps(record_json.to_json(record)) + "\n"
         case _:
             text = documents.to_markdown(record)
     try:
