@@ -401,3 +401,22 @@ async def test_the_sandbox_confines_a_command(home, lab, tool):
         await tool("shell", command="cat secrets/k deep/a.pem ours/config.toml ours/sessions.db")
     ).content
     assert not any(word in seen for word in ("HIDDEN", "base_url", "SQLite"))
+
+
+async def test_reading_a_whole_folder_asks_where_something_in_it_is_hidden(home, lab, tool):
+    async def status(command):
+        return (await tool("shell", command=command)).status
+
+    tool.approve = "ask"
+    allow = ["shell(grep *)", "shell(git *)", "shell(tar *)", "shell(grep -rl key)"]
+    home.use(lab, permissions={"deny": ["read_file(.env)"], "allow": allow})
+    home.write("src/open", "key")
+    assert await status("grep -r key") == "success"
+    assert await status("grep -r key ..") == "blocked"
+    home.write("deep/.env", "key")
+    for command in ("grep -r key", "grep -nR -A 3 src", "git grep --no-index key", "tar c ."):
+        assert await status(command) == "blocked", command
+    assert await status("grep key src/open") == await status("grep -rl key") == "success"
+    home.use(lab, permissions={"allow": allow})
+    assert await status("grep -r key") == "success"
+    assert await status(f"grep -r key {home.folder}") == "blocked"

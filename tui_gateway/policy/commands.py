@@ -107,6 +107,13 @@ _RISKY = {
     "curl": r"-[^-]*[oOKTDc]|--(output|remote-name|config|upload|dump|cookie-jar|trace)",
 }
 _WRITES_SECOND_OPERAND = ("uniq", "xxd")
+# Programs that read every file below a folder, and the argument that makes them.
+_READS_FOLDERS = {
+    **dict.fromkeys(("rg", "ag", "ack", "rgrep", "tar", "zip", "rsync", "diff"), ""),
+    **dict.fromkeys(("grep", "egrep", "fgrep"), r"-[^-]*[rRd]|--(rec|der|dir)"),
+    "cp": r"-[^-]*[rRa]|--(rec|ar)",
+    "git": r"grep$|--no-index",
+}
 
 
 @cache
@@ -172,6 +179,11 @@ def _risky(words: Words) -> bool:
         if expands or re.match(_RISKY[program], word):
             return True
     return False
+
+
+def reads_folders(words: Words) -> bool:
+    how = _READS_FOLDERS.get(words[0].rpartition("/")[2])
+    return how is not None and any(re.match(how, word) for word in words)
 
 
 def _matches(rule: Rule, words: Words) -> bool:

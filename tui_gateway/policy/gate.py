@@ -169,15 +169,18 @@ class Gate:
                     return True
                 rules = [rule for rule in rules if rule.covers("shell")]
                 parts = commands.understood(action.subject) if rules else None
-                if parts is None or self._names_hidden(parts):
+                if parts is None or not all(
+                    any(commands.allows(rule, words) for rule in rules) for words in parts
+                ):
                     return False
-                return all(any(commands.allows(rule, words) for rule in rules) for words in parts)
+                return not self._reaches_hidden(parts, [rule for rule in rules if rule.exact])
         return any(r.covers(action.tool) and wildcard(r.pattern, action.subject) for r in rules)
 
-    def _names_hidden(self, parts: list[commands.Words]) -> bool:
+    def _reaches_hidden(self, parts: list[commands.Words], exact: list[Rule]) -> bool:
         """`cat *` being allowed is no licence to read what a rule hides."""
         folders = [self.places.cwd]  # Any `cd` may or may not have taken effect.
-        for program, *words in parts:
+        for part in parts:
+            program, *words = part
             names = [word.rpartition("=")[2] if word.startswith("-") else word for word in words]
             paths = [
                 folder / found
@@ -187,6 +190,10 @@ class Gate:
                 if os.path.lexists(folder / found)
             ]
             if any(map(self.places.hidden, paths)) or len(folders) > _MOST_FOLDERS:
+                return True
+            # Which word is the pattern is not known, so the working folder always counts.
+            deep = commands.reads_folders(part) and not any(commands.allows(r, part) for r in exact)
+            if deep and self.places.hides_below([*folders, *filter(Path.is_dir, paths)]):
                 return True
             folders += paths if program in ("cd", "pushd") else ()
         return False

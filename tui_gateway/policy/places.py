@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from ..config.schema import Config
@@ -87,6 +88,35 @@ class Places:
     def hidden_as_listed(self, real: str) -> bool:
         """`hidden` for a path that is known to be resolved, without touching the disk."""
         return self._is_private(real) or any(self._denies(rule, real) for rule in self.hiding)
+
+    def denied_paths(self) -> Iterator[Path]:
+        """What the deny rules match today: in the project, and below each absolute pattern."""
+        roots = {self.project} if self.hiding else set()
+        for rule in self.hiding:
+            fixed, star, _ = os.path.expanduser(rule.pattern).partition("*")
+            if fixed.startswith("/"):
+                roots.add(Path(os.path.dirname(fixed) if star else fixed))
+        for root in roots:
+            if root != self.project and self.hidden_as_listed(str(root)):
+                yield root
+                continue
+            for folder, folders, files in os.walk(root):
+                hidden = {n for n in (*folders, *files) if self.hidden_as_listed(f"{folder}/{n}")}
+                # A folder whose every entry is hidden is masked whole, whatever its size.
+                if self.hidden_as_listed(f"{folder}/\1") and Path(folder) != self.project:
+                    yield Path(folder)
+                    folders.clear()
+                    continue
+                yield from (Path(folder, name) for name in hidden)
+                folders[:] = [name for name in folders if name not in hidden and name != ".git"]
+
+    def hides_below(self, folders: Sequence[Path]) -> bool:
+        """Whether any of `folders` may hold something hidden, at any depth."""
+        if self.hiding and not all(map(self.inside, folders)):
+            return True
+        real = [folder.resolve() for folder in folders]
+        hidden = chain(filter(os.path.exists, self.private), self.denied_paths())
+        return any(path.is_relative_to(folder) for path in hidden for folder in real)
 
     def denied_by(self, rule: Rule, path: Path) -> bool:
         return any(self._denies(rule, p) for p in {os.path.abspath(path), os.path.realpath(path)})

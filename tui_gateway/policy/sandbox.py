@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
@@ -40,35 +40,15 @@ def require(env: Mapping[str, str]) -> str:
     return str(program)
 
 
-def _denied(places: Places) -> Iterator[Path]:
-    """What the deny rules match today: in the project, and below each absolute pattern."""
-    roots = {places.project} if places.hiding else set()
-    for rule in places.hiding:
-        fixed, star, _ = os.path.expanduser(rule.pattern).partition("*")
-        if fixed.startswith("/"):
-            roots.add(Path(os.path.dirname(fixed) if star else fixed))
-    for root in roots:
-        if root != places.project and places.hidden_as_listed(str(root)):
-            yield root
-            continue
-        for folder, folders, files in os.walk(root):
-            hidden = {n for n in (*folders, *files) if places.hidden_as_listed(f"{folder}/{n}")}
-            # A folder whose every entry is hidden is masked whole, whatever its size.
-            if places.hidden_as_listed(f"{folder}/\1") and Path(folder) != places.project:
-                yield Path(folder)
-                folders.clear()
-                continue
-            yield from (Path(folder, name) for name in hidden)
-            folders[:] = [name for name in folders if name not in hidden and name != ".git"]
-
-
 def wrapped(argv: list[str], places: Places, env: Mapping[str, str]) -> list[str]:
     project = str(places.project)
     # Sockets under /run, such as Docker's, would work even though the mount is read-only.
     mounts = [*_ROOT, *(["--tmpfs", "/run"] if Path("/run").is_dir() else [])]
     mounts += ["--bind", project, project, "--ro-bind-try", f"{project}/.git", f"{project}/.git"]
     masked: list[Path] = []
-    for path in sorted({p.resolve() for p in (*places.homes, *places.private, *_denied(places))}):
+    for path in sorted(
+        {p.resolve() for p in (*places.homes, *places.private, *places.denied_paths())}
+    ):
         covered = any(path.is_relative_to(earlier) for earlier in masked)
         if path.exists() and not covered and not places.project.is_relative_to(path):
             masked.append(path)
