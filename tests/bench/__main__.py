@@ -5,7 +5,8 @@ import tempfile
 
 from ..support.home import Home
 from .inputs import model_server
-from .scenarios import SCENARIOS, command
+from .scenarios import SCENARIOS
+from .timing import command
 
 
 def measure(scenario, size, endpoint):

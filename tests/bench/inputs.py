@@ -51,6 +51,8 @@ _STEPS = {
     "read": lambda n: use("read_file", path="f"),
     "edit": lambda n: use("write_file", path="f", content=f"{n}\n" * 50),
     "shell": lambda n: use("shell", command="true"),
+    "mcp": lambda n: use("mcp__s__do"),
+    "delegate": lambda n: use("delegate", task="answer"),
 }
 _CALLS = {
     "output": lambda mb: use("shell", command=f"yes 'a line of output' | head -c {mb}000000"),
@@ -73,6 +75,8 @@ def _serve(pipe):
             return _STEPS[name](done)
         if name in _CALLS and not done:
             return _CALLS[name](size)
+        if request.raw.endswith(b'answer"}]}'):  # A sub-agent's answer is not the end of the run.
+            return "ok"
         if name == "paced":
             return Say(REPLIES["markdown"](size) + END, piece=4, pause=0.001)
         if name in REPLIES:

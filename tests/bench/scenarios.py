@@ -3,77 +3,19 @@
 import asyncio
 import json
 import os
+import sqlite3
 import statistics
-import subprocess
+import sys
+import threading
 import time
-from pathlib import Path
+from contextlib import closing
 
-from ..support.terminal import Terminal
 from ..test_acp import editor
+from ..tools.test_mcp import BY_HAND
 from .inputs import COMMON, END, RARE, conversation, words
+from .timing import command, cpu, in_the_window, opening, over_acp, timed, warmed
 
 ROUTE = {"model": "m", "model_config": {"provider": "custom:lab"}}
-SIZE = (120, 40)
-
-
-def cpu(terminal):
-    tasks = Path(f"/proc/{terminal.process.pid}/task").iterdir()
-    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
-
-
-def command(home, *args, times=3):
-    """Median seconds, and peak megabytes."""
-    runs = []
-    for _ in range(times):
-        started = time.monotonic()
-        process = home.start(*args, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        peak = 0
-        while process.poll() is None:
-            status = Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2]
-            peak = max(peak, int(status.split()[0]) if status else 0)
-            time.sleep(0.002)
-        assert process.returncode == 0, args
-        runs.append((time.monotonic() - started, peak / 1024))
-    return statistics.median_low(runs)
-
-
-def opening(home, shown, *args):
-    times = []
-    for _ in range(3):
-        with Terminal(home, *args, size=SIZE) as terminal:
-            times.append(terminal.see(shown) - terminal.started)
-    return statistics.median(times)
-
-
-def warmed(home, *args):
-    terminal = Terminal(home, *args, size=SIZE)
-    terminal.ready()
-    terminal.idle(2)
-    return terminal
-
-
-def timed(terminal, keys, shown):
-    sent = terminal.send(keys)
-    return terminal.see(shown, 200) - sent
-
-
-def in_the_window(home, prompt, *args):
-    with warmed(home, *args) as terminal:
-        timed(terminal, prompt, prompt)
-        before = cpu(terminal)
-        return timed(terminal, "\r", END), cpu(terminal) - before
-
-
-def over_acp(home, prompt):
-    async def ask():
-        async with editor(home) as client:
-            session = (await client.agent.new_session(cwd=str(home.project))).session_id
-            await client.say(session)
-            started = time.monotonic()
-            await client.say(session, prompt)
-            return time.monotonic() - started
-
-    return asyncio.run(ask())
 
 
 def everywhere(name):
@@ -101,6 +43,38 @@ def steps(name):
     return scenario
 
 
+def mcp(home, size):
+    server = {"command": [sys.executable, "-c", BY_HAND]}
+    home.use(
+        home.endpoint,
+        {"context_length": 10**9},
+        agent={"approve": "all"},
+        mcp_servers={"s": server},
+    )
+    yield from steps("mcp")(home, size)
+
+
+def slash(terminal, line, shown):
+    timed(terminal, line, f"│ {line}")
+    return timed(terminal, "\r", shown)
+
+
+def undoing(home, size):
+    with warmed(home) as terminal:
+        slash(terminal, f"run-edit-{size}", END)
+        terminal.idle(0.3)
+        yield "/undo, ms", slash(terminal, "/undo", "Restored") * 1000
+
+
+def pasting(home, size):
+    with warmed(home) as terminal:
+        text = "\r".join(words(12) for _ in range(size))
+        started = time.monotonic()
+        threading.Thread(target=terminal.send, args=(f"\x1b[200~{text}\x1b[201~",)).start()
+        yield "folded, s", terminal.see("[pasted") - started
+        yield "sent and answered, s", timed(terminal, "\r", END)
+
+
 def protocols(home, size):
     for mode in ("chat_completions", "responses", "anthropic_messages"):
         home.use(home.endpoint, {"api_mode": mode, "context_length": 10**9})
@@ -108,14 +82,30 @@ def protocols(home, size):
         yield f"{mode}, -p, s", command(home, "-p", f"run-markdown-{size}", times=1)[0]
 
 
+def import_long(home, size):
+    record = {"id": "long", **ROUTE, "cwd": str(home.project), "messages": conversation(size)}
+    return command(home, "session", "import", home.write("record", json.dumps(record)), times=1)[0]
+
+
+def long_work(home, size):
+    import_long(home, size)
+    home.write("f", "text\n" * 50)
+    yield "fork, s", command(home, "session", "fork", "long")[0]
+    with warmed(home, "-r", "long") as terminal:
+        yield "ms a step", slash(terminal, "run-read-20", END) / 20 * 1000
+        for line, shown in (("/tree", "Enter chooses"), ("/rewind", "Enter chooses")):
+            terminal.idle(0.5)
+            yield f"{line}, ms", slash(terminal, line, shown) * 1000
+            terminal.send("\x1b")
+        terminal.idle(0.5)
+        yield "Ctrl+R, ms", timed(terminal, "\x12", "Enter chooses") * 1000
+        terminal.send("\x1b")
+        terminal.idle(0.5)
+        yield "/compact, s", slash(terminal, "/compact", "History compacted")
+
+
 def long_session(home, size):
-    file = home.write(
-        "record",
-        json.dumps(
-            {"id": "long", **ROUTE, "cwd": str(home.project), "messages": conversation(size)}
-        ),
-    )
-    yield "import, s", command(home, "session", "import", file, times=1)[0]
+    yield "import, s", import_long(home, size)
     last = f"msg{size - 1}."
     yield "resume, s", opening(home, last, "-c")
     with warmed(home, "-c") as terminal:
@@ -140,7 +130,7 @@ def long_session(home, size):
             terminal.idle(0.083)
         yield "key echo while streaming, ms", statistics.median(echoes) * 1000
     yield "-p, s", command(home, "-c", "-p", "run-short-1")[0]
-    for form in ("json", "html"):
+    for form in ("json", "md", "html"):
         yield (
             f"export {form}, s",
             command(home, "session", "export", "long", "--format", form, times=1)[0],
@@ -160,6 +150,20 @@ def importing(home, size):
     seconds, peak = command(
         home, "session", "import", home.write("records", "\n".join(lines)), times=1
     )
+    yield "s", seconds
+    yield "MB", peak
+
+
+def hermes_home(home, size):
+    (theirs := home.root / "theirs").mkdir()
+    with closing(sqlite3.connect(theirs / "state.db")) as db, db:
+        db.execute("CREATE TABLE sessions (id, started_at)")
+        db.execute("CREATE TABLE messages (id INTEGER PRIMARY KEY, session_id, role, content)")
+        for n in range(size // 100):
+            db.execute("INSERT INTO sessions VALUES (?, ?)", (f"s{n}", n))
+            sql = f"INSERT INTO messages VALUES (NULL, 's{n}', :role, :content)"
+            db.executemany(sql, conversation(100))
+    seconds, peak = command(home, "import", "hermes", theirs, times=1)
     yield "s", seconds
     yield "MB", peak
 
@@ -224,9 +228,15 @@ SCENARIOS = {
     "read": ("read_file steps", 20, steps("read")),
     "edit": ("write_file steps", 20, steps("edit")),
     "shell": ("shell steps", 20, steps("shell")),
+    "mcp": ("MCP steps", 20, mcp),
+    "delegate": ("Sub-agents", 20, steps("delegate")),
+    "undo": ("Edits to take back", 20, undoing),
+    "paste": ("Paste, lines", 1000, pasting),
     "output": ("Command output, MB", 10, everywhere("output")),
     "session": ("One session, messages", 2000, long_session),
+    "work": ("Work in one session, messages", 2000, long_work),
     "import": ("Import, messages", 20_000, importing),
+    "hermes": ("Import from Hermes Agent, messages", 20_000, hermes_home),
     "library": ("Sessions of 100 messages", 1000, library),
     "repository": ("Repository, files", 10_000, repository),
     "models": ("Model picker, models", 100, models),

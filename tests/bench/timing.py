@@ -1,0 +1,73 @@
+"""Timing the real program: as a command, in its window, and over ACP."""
+
+import asyncio
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+from ..support.terminal import Terminal
+from ..test_acp import editor
+from .inputs import END
+
+SIZE = (120, 40)
+
+
+def cpu(terminal):
+    tasks = Path(f"/proc/{terminal.process.pid}/task").iterdir()
+    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+
+
+def command(home, *args, times=3):
+    """Median seconds, and peak megabytes."""
+    runs = []
+    for _ in range(times):
+        started = time.monotonic()
+        process = home.start(*args, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        peak = 0
+        while process.poll() is None:
+            status = Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2]
+            peak = max(peak, int(status.split()[0]) if status else 0)
+            time.sleep(0.002)
+        assert process.returncode == 0, args
+        runs.append((time.monotonic() - started, peak / 1024))
+    return statistics.median_low(runs)
+
+
+def opening(home, shown, *args):
+    times = []
+    for _ in range(3):
+        with Terminal(home, *args, size=SIZE) as terminal:
+            times.append(terminal.see(shown) - terminal.started)
+    return statistics.median(times)
+
+
+def warmed(home, *args):
+    terminal = Terminal(home, *args, size=SIZE)
+    terminal.ready()
+    terminal.idle(2)
+    return terminal
+
+
+def timed(terminal, keys, shown):
+    sent = terminal.send(keys)
+    return terminal.see(shown, 200) - sent
+
+
+def in_the_window(home, prompt, *args):
+    with warmed(home, *args) as terminal:
+        timed(terminal, prompt, prompt)
+        before = cpu(terminal)
+        return timed(terminal, "\r", END), cpu(terminal) - before
+
+
+def over_acp(home, prompt):
+    async def ask():
+        async with editor(home) as client:
+            session = (await client.agent.new_session(cwd=str(home.project))).session_id
+            await client.say(session)
+            started = time.monotonic()
+            await client.say(session, prompt)
+            return time.monotonic() - started
+
+    return asyncio.run(ask())
