@@ -146,8 +146,8 @@ class Store:
         cells = [_cell(value) for value in msgspec.structs.astuple(session)[1:]]
         with self.db.writing():
             marks = ", ?" * len(cells)
-            sql = f"INSERT INTO sessions VALUES (NULL{marks}) RETURNING key"
-            session.key = self.db.value(sql, *cells)
+            self.db.run(f"INSERT INTO sessions VALUES (NULL{marks})", *cells)
+            session.key = self.db.value("SELECT last_insert_rowid()")
             self._index_title(session.key, session.title)
 
     def update(self, session: Session, **changes: Any) -> None:
@@ -208,7 +208,7 @@ class Store:
     def branch(self, head: int | None, limit: int = -1) -> list[Entry]:
         """The entries from the root to `head`, or the last `limit` of them."""
         rows = self.db.run(ANCESTORS + "SELECT id, parent, message FROM line", head, limit)
-        return [Entry(n, parent, decode_message(text)) for n, parent, text in reversed(rows)]
+        return [Entry(n, parent, decode_message(text)) for n, parent, text in sorted(rows)]
 
     def length(self, head: int | None) -> int:
         sql = ANCESTORS + "SELECT count(*) FROM line WHERE role != 'summary'"

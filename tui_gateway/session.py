@@ -1,8 +1,7 @@
 """An open session: it takes commands, keeps to one run at a time, and emits events."""
 
 import asyncio
-import itertools
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, assert_never
@@ -14,6 +13,7 @@ from sessions.messages import Usage
 from sessions.store import Session
 
 from . import protocol as p
+from .approvals import Approvals
 from .config.schema import Approve, Config, McpServer
 from .history import History
 from .providers.identity import Choice, Recovered, Undecided, recover
@@ -22,7 +22,7 @@ from .services import Services
 
 if TYPE_CHECKING:
     from .executors.steps import Learned
-    from .policy.gate import Action, Consent
+    from .policy.gate import Consent
     from .run import Run
 
 READ_ONLY = "This session is open elsewhere, so it is read-only here. /fork makes a copy."
@@ -48,8 +48,7 @@ class LiveSession:
         self._stopping = self._reload = False
         self._closing: asyncio.Task[None] | None = None
         self._model_hint = row.route.model
-        self._approvals: dict[int, asyncio.Future[p.Answer]] = {}
-        self._numbers = itertools.count(1)
+        self._approvals = Approvals(services, self.emit)
         self._consent: Consent | None = None
         self._learned: Learned | None = None
 
@@ -101,9 +100,8 @@ class LiveSession:
                     self._stopping = True
                     # Not at once: a task that has yet to start would never send its RunEnded.
                     self._task.get_loop().call_soon(self._task.cancel)
-            case p.Answer(number):
-                if (waiting := self._approvals.get(number)) and not waiting.done():
-                    waiting.set_result(command)
+            case p.Answer():
+                self._approvals.answer(command)
             case p.Choose(choice):
                 self._claim()
                 if told := self.resolve(choice, self.services.config()):
@@ -240,7 +238,9 @@ class LiveSession:
             raise found.error()
         self._learned = self._learned or Learned()
         self._consent = self._consent or Consent(
-            self.approve, self._ask if self._attended else None, self._save_rules
+            self.approve,
+            self._approvals.ask if self._attended else None,
+            self._approvals.save_rules,
         )
         return Run(
             self.services, config, found, self.history, self.cwd,
@@ -257,25 +257,6 @@ class LiveSession:
             self.queue = [prompt for prompt in self.queue if prompt.later]
             self.emit(p.StatusChanged())
         return now
-
-    async def _ask(self, action: "Action", diff: str, rules: tuple[str, ...]) -> p.Answer:
-        number = next(self._numbers)
-        answer = self._approvals[number] = asyncio.Future[p.Answer]()
-        subject = action.subject
-        if action.kind in ("read", "write") and action.path.resolve() != action.path:
-            subject += f" (which is {action.path.resolve()})"
-        try:
-            self.emit(p.ApprovalNeeded(number, action.call_id, action.tool, subject, diff, rules))
-            return await answer
-        finally:
-            del self._approvals[number]
-            self.emit(p.ApprovalSettled(number))
-
-    def _save_rules(self, project: Path, rules: Sequence[str]) -> None:
-        try:
-            self.services.editor.allow(project, rules)
-        except HermesError as error:
-            self.emit(p.Notice(f"{error} The rule holds for this session only.", "warning"))
 
     async def settled(self) -> None:
         """Wait until no run is under way or queued."""

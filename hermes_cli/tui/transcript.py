@@ -11,6 +11,7 @@ from sessions.text import fold
 
 from .canvas import Canvas
 from .feed import Feed
+from .finding import next_match
 from .items import Said
 from .text.rows import Row, Spans, fitting, restyled, width_of
 from .viewport import Place, Point, Viewport
@@ -257,28 +258,6 @@ class Transcript(Canvas, can_focus=True):
             self._search(self._cursor, backward=backward)
 
     def _search(self, start: Place, *, backward: bool) -> bool:
-        feed, needles = self.view.feed, self.needles
-        count, step = len(feed), -1 if backward else 1
-        first = min(start.item, count - 1)
-        for turn in range(count + 1 if count else 0):
-            index = (first + turn * step) % count
-            text = fold(feed[index].searchable)
-            if not all(needle in text for needle in needles):
-                continue
-            if not (places := self._matches(index)):
-                feed[index].unfold(True)
-                places = self._matches(index) or [Place(index, 0, 1)]
-            ahead = [p for p in places[::step] if turn or (p < start if backward else p > start)]
-            if ahead:
-                self._go(ahead[0], centre=True)
-                return True
-        return False
-
-    def _matches(self, index: int) -> list[Place]:
-        places = []
-        for place, row in self.view.forward(Place(index)):
-            if place.item != index:
-                break
-            if any(needle in fold(row.text) for needle in self.needles):
-                places.append(place)
-        return places
+        if found := next_match(self.view, self.needles, start, backward=backward):
+            self._go(found, centre=True)
+        return found is not None
