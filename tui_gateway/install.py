@@ -2,13 +2,14 @@
 
 import shlex
 import sys
-from importlib import metadata
 from importlib.util import find_spec
 
 from sessions.errors import InputError
 
 
 def missing_extra(what: str, extra: str) -> InputError:
+    from importlib import metadata
+
     # By its requirements rather than as `hermes-tui[extra]`: we are in no package index.
     wanted = [
         requirement.partition(";")[0].strip()
