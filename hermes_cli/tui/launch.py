@@ -22,13 +22,13 @@ if TYPE_CHECKING:
     from .window import Window
 
 R = TypeVar("R")
-# Textual's palette, which brings in most of its widgets; toasts; key lines; downloads; debugging.
+# What Textual imports for features that we do not use.
 _UNUSED = (
-    "textual.command",
+    "textual.command",  # Its palette, which brings in most of its widgets.
     "textual.widgets._toast",
-    "textual.canvas",
-    "platformdirs",
-    "rich.table",
+    "textual.canvas",  # Key lines between widgets.
+    "platformdirs",  # The downloads folder.
+    "rich.table",  # A preview of a theme.
 )
 # Mouse, paste, focus and resize reports off; keyboard protocol, wrapping, screen and cursor back.
 _RESET = "\x1b[?1000;1003;1006;1015;1016;2004;1004;2048l\x1b[<u\x1b[?7h\x1b[?1049l\x1b[?25h"

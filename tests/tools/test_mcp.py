@@ -40,6 +40,7 @@ for line in sys.stdin:
     elif asked["method"] == "tools/call":
         while asked["params"]["arguments"].get("flood"):
             sys.stdout.write("x" * 2**20)
+        print('{"jsonrpc": "2.0", "method": "notifications/message", "params": {"level": 5}}')
         link = {"type": "resource_link", "name": client, "uri": "file:///report"}
         reply = {"result": {"content": [link, {"type": "text", "text": ""}]}}
     if "id" in asked:
@@ -53,7 +54,7 @@ def by_hand(home, lab):
     home.use(lab, mcp_servers={"s": server})
 
 
-def test_a_banner_is_passed_over_in_silence_and_a_link_keeps_its_address(home, lab, by_hand):
+def test_noise_is_passed_over_in_silence_and_a_link_keeps_its_address(home, lab, by_hand):
     lab.will(use("mcp__s__do"))
     done = home.run("-p", "go", "--approve", "all")
     assert done.stderr == "Starting the MCP server s…\n· mcp__s__do\n"
