@@ -73,8 +73,10 @@ def build(provider: Provider, key: str, env: Mapping[str, str]) -> "Client":
             raise classify(response.status_code, text, response.headers, provider.quirks)
 
     with _without_sdk_defaults():
+        import anyio
         import httpx2
 
+        anyio.run(anyio.sleep, 0)  # Loads its back end, which the first request would wait for.
         # Loading the system's certificates takes longer than a local model's first token.
         verify: ssl.SSLContext | bool = url.lower().startswith("https:")
         if provider.ssl_ca_cert:
