@@ -151,17 +151,17 @@ async def test_ollama_chats_without_tools_and_its_window_is_warned_of(home, spaw
     ollama, address = str(REAL / "ollama/bin/ollama"), f"127.0.0.1:{free_port()}"
     env = {"OLLAMA_HOST": address, "OLLAMA_NO_CLOUD": "1", "OLLAMA_CONTEXT_LENGTH": "2048"}
     spawn([ollama, "serve"], f"http://{address}", **env)
-    modelfile = home.write(
-        "Modelfile", f"FROM {REAL}/smol.gguf\nPARAMETER temperature 0\nPARAMETER num_thread 2"
-    )
+    modelfile = home.write("Modelfile", f"FROM {REAL}/smol.gguf\nPARAMETER num_thread 2")
     subprocess.run(
         [ollama, "create", "smol", "-f", modelfile],
         env={**os.environ, **env},
         check=True,
         capture_output=True,
     )
+    # Its OpenAI interface samples at 1.0 unless the request says otherwise.
+    steady = {"max_tokens": 24, "extra_body": {"temperature": 0}}
     home.configure(
-        providers={"box": {"base_url": f"http://{address}/v1", "like": "ollama", "max_tokens": 24}}
+        providers={"box": {"base_url": f"http://{address}/v1", "like": "ollama", **steady}}
     )
     chat = home.chat()
     assert "Paris" in (await chat.ask(QUESTION)).text
