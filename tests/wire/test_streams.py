@@ -217,3 +217,13 @@ async def test_a_cut_off_stream_is_an_error_in_every_protocol(home, lab, mode):
         "half a thought",
         "interrupted",
     )
+
+
+@pytest.mark.parametrize("mode", WIRES)
+async def test_a_number_for_a_call_s_id_leaves_the_session_readable(home, lab, mode):
+    home.use(lab, {"api_mode": mode})
+    lab.will(Say(calls=[{"id": 7, "name": "glob", "arguments": '{"pattern": "*"}'}]))
+    chat = home.chat()
+    await chat.ask()
+    chat = await home.reopen(chat)
+    assert chat.messages[1].tool_calls[0].id == chat.results[0].tool_call_id == "7"
