@@ -6,6 +6,7 @@ from html import escape
 
 from .messages import Message, call_for, subject
 from .records import Record
+from .text import fenced
 
 _STYLE = """
 :root { color-scheme: light dark; --dim: #8884; }
@@ -43,11 +44,6 @@ def _parts(record: Record) -> Iterator[tuple[str, Message]]:
             yield heading + ("" if message.status == "success" else f" ({message.status})"), message
 
 
-def _fenced(text: str, language: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
-
-
 def _inline(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>&])", r"\\\1", " ".join(text.split()))
 
@@ -57,7 +53,7 @@ def to_markdown(record: Record) -> str:
     blocks = [f"# {_inline(session.title or session.id)}", _inline(session.route.label)]
     for heading, message in _parts(record):
         if message.role == "tool":
-            result = _fenced(message.diff, "diff") if message.diff else _fenced(message.content)
+            result = fenced(message.diff, "diff") if message.diff else fenced(message.content)
             blocks += [f"**{_inline(heading)}**", result]
             continue
         blocks.append(f"## {_inline(heading)}")

@@ -7,6 +7,8 @@ import msgspec
 
 T = TypeVar("T")
 Json = dict[str, Any]
+MALFORMED = (ValueError, TypeError, AttributeError, LookupError, OverflowError)
+"""What reading outside JSON raises where a value is not of the shape that is expected."""
 
 _ESCAPES = re.compile(rb"(?i)\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f]\w\w))")
 

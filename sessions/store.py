@@ -51,6 +51,10 @@ class Session(msgspec.Struct):
     parent_id: str = ""
     hidden: bool = False
 
+    @property
+    def total_usage(self) -> Usage:
+        return sum(self.usage.values(), Usage())
+
 
 class Entry(msgspec.Struct, frozen=True, gc=False):
     id: int

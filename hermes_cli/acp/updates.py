@@ -9,8 +9,8 @@ from typing import Any
 from acp import schema
 
 from sessions.jsontext import as_object
-from sessions.messages import Message, ToolCall, Usage, call_for, inline_image, subject
-from sessions.text import one_line, printable, revealed
+from sessions.messages import Message, ToolCall, call_for, inline_image, subject
+from sessions.text import fenced, one_line, printable, revealed
 from tui_gateway import protocol as p
 from tui_gateway.gauges import gauges
 from tui_gateway.providers.identity import Recovered
@@ -34,8 +34,7 @@ def _text(text: str) -> schema.TextContentBlock:
 
 def _fenced(text: str, language: str = "") -> Any:
     """Editors read text as Markdown, so output goes in a fence that it cannot close."""
-    fence = "`" * max([2, *map(len, re.findall("`+", text))]) + "`"
-    shown = f"{fence}{language}\n{printable(text).rstrip()}\n{fence}"
+    shown = fenced(printable(text), language)
     return schema.ContentToolCallContent(type="content", content=_text(shown))
 
 
@@ -46,7 +45,7 @@ def _reply(text: str, reasoning: str = "") -> Iterator[Any]:
         yield schema.AgentMessageChunk(content=_text(text))
 
 
-def aside(text: str) -> Iterator[Any]:
+def _aside(text: str) -> Iterator[Any]:
     plain = re.sub(r"[\\`*_\[\]<>!&]", r"\\\g<0>", one_line(text, 2000))
     return _reply(f"\n\n> {plain}\n\n")
 
@@ -106,7 +105,7 @@ class Updates:
 
     def _outcome(self, position: int, message: Message) -> Iterator[Any]:
         if message.role == "summary":
-            yield from aside("The history was compacted.")
+            yield from _aside("The history was compacted.")
         elif message.role == "tool":
             if message.tool_call_id not in self._open:
                 yield self._started(call_for(self._session.history.messages, position))
@@ -142,7 +141,7 @@ class Updates:
             elif message.role == "assistant":
                 yield from _reply(message.content, message.reasoning)
                 if message.status == "interrupted":
-                    yield from aside("Interrupted.")
+                    yield from _aside("Interrupted.")
             yield from self._outcome(position, message)
 
     def live(self, event: p.Event) -> Iterator[Any]:
@@ -150,7 +149,7 @@ class Updates:
             case p.Delta(text, reasoning):
                 yield from _reply(text, reasoning)
             case p.ReplyDiscarded():  # ACP has no way to take text back.
-                yield from aside("That reply broke off and is discarded. Here is the next try.")
+                yield from _aside("That reply broke off and is discarded. Here is the next try.")
             case p.ToolStarted(call):
                 yield self._started(call)
             case p.ToolOutput(call_id, text):
@@ -160,18 +159,18 @@ class Updates:
             case p.MessageAdded(position, message):
                 yield from self._outcome(position, message)
             case p.Notice(text):
-                yield from aside(text)
+                yield from _aside(text)
             case p.Waiting(reason, seconds) if seconds >= 2:
-                yield from aside(f"{reason} in {seconds:.0f} s.")
+                yield from _aside(f"{reason} in {seconds:.0f} s.")
             case p.RunEnded(status="ok"):
                 yield from self._figures()
             case p.RunEnded(out_of_steps=True, error=error):
-                yield from aside(error)
+                yield from _aside(error)
 
     def _figures(self) -> Iterator[Any]:
         session = self._session
         yield schema.SessionInfoUpdate(title=session.row.title)
         if isinstance(session.found, Recovered) and (now := gauges(session, session.found)).window:
-            spent = sum(session.row.usage.values(), Usage()).cost_usd
+            spent = session.row.total_usage.cost_usd
             cost = None if spent is None else schema.Cost(amount=spent, currency="USD")
             yield schema.UsageUpdate(used=now.context, size=now.window, cost=cost)

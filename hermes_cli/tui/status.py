@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Sequence
 
-from sessions.messages import Usage
 from sessions.text import one_line
 from tui_gateway.providers.identity import Recovered
 
@@ -49,7 +48,7 @@ def dollars(cost: float) -> str:
 
 
 def _figures(tab: Tab) -> list[str]:
-    total = sum(tab.session.row.usage.values(), Usage())
+    total = tab.session.row.total_usage
     figures = []
     if tab.context:
         share = (

@@ -12,12 +12,11 @@ import msgspec
 from msgspec.structs import replace
 
 from ..errors import InputError
-from ..jsontext import Json, as_object, dig
+from ..jsontext import MALFORMED, Json, as_object, dig
 from ..messages import Message, Route, Usage
 from ..record_json import message_from_json, seconds
 from ..records import Record
 from ..store import Session
-from . import MALFORMED
 
 API_MODES = {
     "chat_completions": "chat_completions",

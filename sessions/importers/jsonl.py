@@ -9,10 +9,10 @@ from typing import BinaryIO, TypeVar
 import msgspec
 
 from ..errors import InputError
-from ..jsontext import Json, decode
+from ..jsontext import MALFORMED, Json, decode
 from ..record_json import from_json
 from ..records import Record
-from . import MALFORMED, codex, hermes, pi
+from . import codex, hermes, pi
 
 MAX_RECORD_BYTES = 256 * 2**20
 MAX_NESTING = 100

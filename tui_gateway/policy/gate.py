@@ -65,13 +65,12 @@ class Gate:
         hook_folder: Path,
     ) -> None:
         self.places, self.consent = places, consent
-        self._allow, self._deny = places.allow, places.deny
         self._hooks, self._hook_folder = config.hooks, hook_folder
         self._secrets, self._children = secrets, children
         self._asking = asyncio.Lock()
 
     def _text_rules(self, name: str) -> list[Rule]:
-        return [rule for rule in self._deny if rule.tool == name]
+        return [rule for rule in self.places.deny if rule.tool == name]
 
     @property
     def holds_responses(self) -> bool:
@@ -119,7 +118,7 @@ class Gate:
             raise DeniedError(
                 "Denied: hermes-tui's own config, credentials and store are off limits."
             )
-        if rule := next((rule for rule in self._deny if self._denies(rule, action)), None):
+        if rule := next((rule for rule in self.places.deny if self._denies(rule, action)), None):
             raise DeniedError(f"Denied by policy: the rule {rule}.")
         if why := await self._hook(
             "tool", lambda: {"tool": action.tool, "arguments": action.arguments}
@@ -151,7 +150,7 @@ class Gate:
         mode, places, path = self.consent.mode, self.places, action.path
         if mode == "all" or action.kind == "free" or self._key(action) in self.consent.verbatim:
             return True
-        rules = [*self._allow, *self.consent.rules]
+        rules = [*places.allow, *self.consent.rules]
         match action.kind:
             case "read":
                 matching = (rule for rule in rules if rule.covers(*READERS))

@@ -1,4 +1,7 @@
-"""Reaching an MCP server, with a limit on what it can make us hold. The SDK's own have none."""
+"""Reaching an MCP server, with a limit on what it can make us hold.
+
+The SDK limits an event over HTTP, but not a line on stdio or a plain JSON answer.
+"""
 
 import os
 import signal

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from sessions.jsontext import Json, as_object, dumps
+from sessions.jsontext import MALFORMED, Json, as_object, dumps
 from sessions.messages import Message, Route, ToolCall, Usage
 
 from ..providers.provider import Provider, Quirks
@@ -136,7 +136,7 @@ class Reply(ABC):
     def _guarded(self, take: Callable[[Any], None], data: object) -> None:
         try:
             take(data)
-        except (ValueError, TypeError, AttributeError, LookupError, OverflowError) as error:
+        except MALFORMED as error:
             raise Failure("transient", f"the stream broke off or is malformed ({error})") from error
 
     def done(self) -> None:

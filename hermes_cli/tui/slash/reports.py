@@ -41,11 +41,10 @@ def usage(app: "ChatApp", _: str) -> None:
         ]
 
     tab = app.tab
-    by_route = tab.session.row.usage
     rows = [
         ("Last run", tab.last_run),
-        *by_route.items(),
-        ("Session", sum(by_route.values(), Usage())),
+        *tab.session.row.usage.items(),
+        ("Session", tab.session.row.total_usage),
     ]
     _table(
         app,
