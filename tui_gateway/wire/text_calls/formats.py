@@ -39,6 +39,8 @@ TAGGED = (
     # Qwen, Hermes, Granite, SmolLM, Llama 3 and older Mistral
     _format(_OPENER + _PYTHON, bodies.python),
     _format(_OPENER + r"(?=[{\[])", bodies.tagged_objects),
+    # The same models, with the tag that lists the tools
+    _format(r'<tools>\s*(?=\{\s*"name":\s*"[^"]+",\s*"arguments")', bodies.tagged_objects),
     # Qwen's XML, and Llama's <function=NAME>{...}</function>
     _format(
         r"""<function=["']?NAME["']?>""",
@@ -111,6 +113,7 @@ BARE = (
 
 FRAME = re.compile(
     r"</?(?:minimax:|seed:)?tool_calls?>|</?function_calls>|<tool_call\|>|<end_function_call>"
+    r"|</tools>"
     rf"|<｜tool▁calls▁begin｜>|<｜tool▁calls?▁end｜>|</?{_DSML}(?:tool_|function_)?calls>"
     r"|<\|tool_calls_section_begin\|>(?:[^<]{1,80}(?=<\|tool_call_begin))?"
     r"|<\|(?:tool_calls_section_end|tool_call_end|python_end|eom_id|eot_id|end|call|return)\|>"
@@ -124,7 +127,7 @@ CHANNELS = ("<|channel|>", "<|start|>")
 
 MARKERS = (
     *CHANNELS, "<tool_call>", "<tool_calls>", "<minimax:tool_call>", "<seed:tool_call>",
-    "<function=", "<function_calls>", "<invoke name=", "[TOOL_CALLS]",
+    "<tools>", "<function=", "<function_calls>", "<invoke name=", "[TOOL_CALLS]",
     "<｜tool▁call", "<｜DSML｜", "<|tool_call", "<|python_", "<|open|>", "<|close|>",
     "<|end|>", "<|return|>", "<start_function_call>", "```tool_c", "to=functions.",
 )  # fmt: skip
