@@ -29,6 +29,8 @@ class Conversation:
         self._secrets = secrets
         self._prompt_at = 0
         self.progress = Progress()
+        self.prompted = False
+        """In the latest request, calls and results travelled as text."""
 
     def context(self) -> list[Message]:
         return context(self.messages)

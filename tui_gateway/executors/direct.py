@@ -70,6 +70,7 @@ async def _stream(
     run: RunContext, conversation: Conversation, request: Request, key: str
 ) -> Message:
     conversation.begin(request.route)
+    conversation.prompted = request.prompted
     on_delta, watch = run.on_delta(conversation), watched(lambda _text, _reasoning: None)
     watching = True
 

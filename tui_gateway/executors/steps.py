@@ -17,8 +17,8 @@ from .conversation import Conversation, SubagentConversation, system_note
 from .interface import RunContext, out_of_steps
 from .registry import Executors
 from .replies import Replies
+from .second_chances import second_chance
 from .stuck import Progress, SilenceError, StuckError
-from .unknown_calls import unknown_call_note
 
 _SCHEMA_RETRIES = 2
 
@@ -118,7 +118,7 @@ class StepLoop:
             raise SilenceError
         if self._run.config.output_schema and conversation is self._main:
             return reply if reply.status == "truncated" else await self._fitting(reply)
-        if note := unknown_call_note(reply, conversation.messages, conversation.pin.tools):
+        if note := second_chance(reply, conversation):
             conversation.add(system_note(note))
             return None
         return reply

@@ -28,7 +28,7 @@ from ..tools.files import FolderError, MissingFileError
 from ..tools.mcp.connection import Connection
 from ..tools.mending import mended
 from ..tools.output import ToolError
-from ..tools.tool import Call, Workspace, refuse_unknown, usage
+from ..tools.tool import Call, Workspace, no_such_tool, refuse_unknown, usage
 from .conversation import Conversation
 
 _AT_ONCE = 8
@@ -197,7 +197,7 @@ class Toolbox(Workspace, kw_only=True):
         name = job.call.name
         offered = {tool["name"]: tool for tool in job.conversation.pin.tools}
         if tool_named(name, offered) != name:
-            raise ToolError(f"There is no tool {name!r}. The tools are: {', '.join(offered)}.")
+            raise ToolError(f"Not run: {no_such_tool(name, offered)}")
         tool = registry.tools().get(name)
         if (raw := as_object(job.call.arguments)) is None:
             raise ToolError(
@@ -223,7 +223,7 @@ class Toolbox(Workspace, kw_only=True):
         except FolderError as error:
             files = await asyncio.to_thread(suggestions.for_folder, error.path, self.gate)
             folder = f"{self.places.shown(error.path)} is a folder."
-            raise ToolError(f"{folder} Call again with a file as `path`{files}.") from None
+            raise ToolError(f"Not run: {folder} Call again with a file as `path`{files}.") from None
 
     async def _call_server(self, job: _Job, raw: Json, schema: Json) -> None:
         name = job.call.name

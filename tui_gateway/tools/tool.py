@@ -1,6 +1,6 @@
 """What a tool is, and what it is given to work with."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Generic, TypeVar
 
@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 
 from sessions.jsontext import Json, dig
 from sessions.messages import Message, ToolKind, open_calls
+from sessions.text import one_line
 
 from ..base.children import Children
 from ..config.secrets import Secrets
@@ -113,7 +114,7 @@ class Tool(Struct, Generic[A], frozen=True, kw_only=True):
         try:
             return msgspec.convert(raw, form, strict=False)
         except msgspec.ValidationError as error:
-            raise ToolError(f"Bad arguments: {error}. {usage(self.schema())}") from None
+            raise ToolError(f"Not run: bad arguments: {error}. {usage(self.schema())}") from None
 
 
 def usage(tool: Json) -> str:
@@ -131,6 +132,11 @@ def _plain(field: Json) -> Json:
     """Only the type and description: chat templates stumble over `anyOf`, and the rest costs tokens."""
     kind = next(one for one in field.get("anyOf", [field]) if one.get("type") != "null")
     return {key: kind[key] for key in ("type", "items", "enum", "description") if key in kind}
+
+
+def no_such_tool(name: str, offered: Collection[str]) -> str:
+    other = " For anything else, call shell with a `command`." if "shell" in offered else ""
+    return f"there is no tool {one_line(name, 64)!r}. The tools are: {', '.join(offered)}.{other}"
 
 
 def refuse_unknown(tool: str, raw: Json, known: Sequence[str]) -> None:
