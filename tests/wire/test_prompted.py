@@ -1,4 +1,5 @@
 import itertools
+import json
 
 import pytest
 
@@ -135,3 +136,31 @@ async def test_a_guess_at_the_result_is_not_taken_for_the_answer(home, lab, writ
     await chat.ask()
     assert "alpha" in chat.results[0].content and "beta" not in lab.requests[1].text
     assert (chat.messages[1].content, chat.messages[1].reasoning) == ("", "It holds beta.")
+
+
+async def test_optional_arguments_are_told_in_words_and_still_work(home, lab):
+    first_line = READ.replace('"a.txt"', '"b.txt", "limit": 1')
+    home.write("b.txt", "first\nsecond\n")
+    home.use(lab.will(first_line, "Done."), {"tool_calls": "prompted"})
+    chat = home.chat()
+    await chat.ask()
+    system = lab.requests[0].messages[0]["content"]
+    tool = json.loads(next(line for line in system.splitlines() if '"name": "read_file"' in line))
+    assert list(tool["parameters"]["properties"]) == ["path"] and "limit (" in tool["description"]
+    assert "first" in chat.results[0].content and "second" not in chat.results[0].content
+
+
+async def test_a_note_from_us_says_again_how_a_call_is_written(home, lab):
+    lab.will(READ.replace("read_file", "teleport"), "Sorry.", "No.")
+    home.use(lab, {"tool_calls": "prompted"})
+    await home.chat().ask()
+    assert "A call is written <tool_call>" in lab.requests[2].last
+
+
+async def test_a_call_in_the_tags_of_the_tool_list_runs_and_that_list_does_not(home, lab):
+    listed = '<tools>\n{"name": "read_file", "description": "Read", "parameters": {}}\n</tools>'
+    home.use(lab.will(READ.replace("tool_call", "tools"), listed), {"tool_calls": "prompted"})
+    chat = home.chat()
+    assert (await chat.ask()).text == listed
+    assert [result.content for result in chat.results] == ["alpha\n"]
+    assert chat.messages[1].content == ""

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from sessions.jsontext import as_object
 from sessions.messages import Message, Route, ToolCall, interrupted_result
 
-from .prompted import as_text
+from .prompted import REMINDER, as_text
 from .reply import Request
 
 SUMMARY_PREFACE = (
@@ -127,6 +127,8 @@ def mend(request: Request) -> list[Message]:
         elif message.role == "summary":
             say(Message("user", message.content, notes=SUMMARY_PREFACE))
             filler = _ACKNOWLEDGED
+        elif message.role == "system" and request.prompted and request.tools:
+            say(replace(message, role="user", content=message.content + REMINDER))
         elif message.images or message.sent_text.strip():
             say(message if message.role == "user" else replace(message, role="user"))
     settle()

@@ -32,6 +32,9 @@ To call a function, reply with its name and arguments as a json object within \
 <tool_call>
 {{"name": <function-name>, "arguments": <args-json-object>}}
 </tool_call>"""
+REMINDER = """
+A call is written <tool_call>{"name": <function-name>, "arguments": <args-json-object>}</tool_call>"""
+"""Follows our own notes, which come when the model is losing its way."""
 _RESULT_TAG = re.compile(r"<(?=/?tool_response>)")
 
 
@@ -40,8 +43,34 @@ def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def _described(tool: Json) -> str:
+    """Small models fill in every argument of a schema, so plain optional ones are told in words."""
+    parameters = tool.get("parameters") or {}
+    fields, required = parameters.get("properties"), parameters.get("required")
+    if not (isinstance(fields, dict) and isinstance(required, list) and required):
+        return _json(tool)
+    optional = {
+        name: field for name, field in fields.items() if name not in required and _is_plain(field)
+    }
+    if not optional:
+        return _json(tool)
+    told = "; ".join(f"{name} ({', '.join(field.values())})" for name, field in optional.items())
+    kept = {name: field for name, field in fields.items() if name not in optional}
+    description = f"{tool.get('description', '')} Optional: {told}."
+    return _json(
+        {**tool, "description": description, "parameters": {**parameters, "properties": kept}}
+    )
+
+
+def _is_plain(field: object) -> bool:
+    """A server's schema can be anything. Words would lose the rest of it, such as its choices."""
+    return isinstance(field, dict) and all(
+        key in ("type", "description") and isinstance(value, str) for key, value in field.items()
+    )
+
+
 def with_tools(system: str, tools: Sequence[Json]) -> str:
-    described = _INSTRUCTIONS.format(tools="\n".join(map(_json, tools)))
+    described = _INSTRUCTIONS.format(tools="\n".join(map(_described, tools)))
     return f"{system}\n\n{described}".lstrip()
 
 
