@@ -2,14 +2,20 @@
 
 import itertools
 import multiprocessing
+import os
 import random
 import re
+import subprocess
+import time
 from contextlib import contextmanager
+from functools import partial
 from types import SimpleNamespace
 
 from ..support.endpoint import Endpoint, Say, use
 
 END = "FINISHED"
+SCRIPTED = "run-script-0"
+"""The prompt that is answered with the replies given to `script`."""
 ROUTE = {"model": "m", "model_config": {"provider": "custom:lab"}}
 _RNG = random.Random(3)
 _WORDS = [
@@ -33,6 +39,36 @@ def source(lines, version):
     return "".join(
         f"    total += weigh({n}, {version if n % 2 else 'kept'!r})\n" for n in range(lines)
     )
+
+
+def make_files(home, size):
+    for n in range(size):
+        folder = home.project / f"pkg{n // 2000}/mod{n // 50}"
+        if not n % 50:
+            folder.mkdir(parents=True)
+        (folder / f"file{n}.py").write_text("needle\n" if n == 77 else "hay = 1\n" * 20)
+    os.sync()
+    time.sleep(2)  # A project's files are seldom brand new, and undo treats such ones apart.
+
+
+def git(home, *args):
+    identity = ("-c", "user.name=Bench", "-c", "user.email=bench@example.com")
+    subprocess.run(
+        ["git", "-c", "gc.auto=0", *identity, *args],
+        cwd=home.project,
+        env=home.env,
+        check=True,
+        capture_output=True,
+    )
+
+
+def commit_all(home):
+    for args in (["init"], ["add", "."], ["commit", "-m", "All"]):
+        git(home, *args)
+
+
+def configure(home, **tables):
+    home.use(home.endpoint, {"context_length": 10**9}, **tables)
 
 
 def _section(n):
@@ -64,15 +100,13 @@ _STEPS = {
 }
 _CALLS = {
     "output": lambda mb: use("shell", command=f"yes 'a line of output' | head -c {mb}000000"),
-    "glob": lambda _: use("glob", pattern="**/*77.py"),
-    "grep": lambda _: use("grep", pattern="needle"),
     "search": lambda _: use("shell", command="grep -r needle ."),
     "rewrite": lambda lines: use("write_file", path="f", content=source(lines, "new")),
 }
 
 
 def _serve(pipe):
-    endpoint, made = Endpoint(), {}
+    endpoint, made, script = Endpoint(), {}, []
 
     def answer(request):
         """The prompt says what to do: `run-NAME-SIZE`."""
@@ -81,6 +115,11 @@ def _serve(pipe):
         asked = re.match(rb"run-([a-z]+)-(\d+)", request.raw[start:])
         name, size = (asked[1].decode(), int(asked[2])) if asked else ("", 0)
         done = request.raw.count(b'"role":"tool"', start)
+        if b"Review these changes" in request.raw:
+            return "Reviewed."
+        if name == "script":
+            replied = request.raw.count(b'"role":"assistant"', start)
+            return script[replied] if replied < len(script) else END
         if name in _STEPS and done < size:
             return _STEPS[name](done)
         if name == "rewrite" and not done:  # A file must be read before it is replaced.
@@ -101,7 +140,12 @@ def _serve(pipe):
     endpoint.otherwise = answer
     pipe.send(endpoint.url)
     while True:
-        endpoint.models = [{"id": f"vendor/model-{n}"} for n in range(pipe.recv())]
+        match pipe.recv():
+            case "models", count:
+                endpoint.models = [{"id": f"vendor/model-{n}"} for n in range(count)]
+            case "script", replies:
+                script[:] = replies
+        pipe.send("set")
 
 
 @contextmanager
@@ -111,7 +155,14 @@ def model_server():
         target=_serve, args=(theirs,), daemon=True
     )
     process.start()
+
+    def tell(*message):
+        ours.send(message)
+        ours.recv()
+
     try:
-        yield SimpleNamespace(url=ours.recv(), list_models=ours.send)
+        yield SimpleNamespace(
+            url=ours.recv(), list_models=partial(tell, "models"), script=partial(tell, "script")
+        )
     finally:
         process.kill()

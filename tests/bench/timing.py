@@ -2,9 +2,13 @@
 
 import asyncio
 import json
+import os
+import resource
+import select
 import statistics
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,6 +31,11 @@ class Stall(NamedTuple):
 def cpu(terminal):
     tasks = Path(f"/proc/{terminal.worker}/task").iterdir()
     return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+
+
+def children_cpu():
+    """Of the processes that have ended."""
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 def command(home, *args, times=3):
@@ -61,16 +70,40 @@ def opening(home, shown, *args):
 @contextmanager
 def warmed(home, *args):
     """A window that has finished starting. Its stalls, from the first frame on, join `home.stalls`."""
-    file = home.root / "stalls"
+    file = home.root / f"stalls-{time.monotonic_ns()}"
     watched = [sys.executable, Path(__file__).with_name("watched.py"), file]
     with Terminal(home, *args, size=SIZE, command=watched) as terminal:
         ready = terminal.ready()
-        terminal.idle(2)
+        terminal.windows = [terminal]
+        terminal.idle(1.5)
         yield terminal
         terminal.idle(0.3)
     gaps = map(json.loads, file.read_text().splitlines())
     home.stalls += (Stall(*rest) for began, *rest in gaps if began >= ready)
     file.unlink()
+
+
+@contextmanager
+def attached(home):
+    """A warmed window on a new session that another window hosts. Both are in its `windows`."""
+    name, done = f"shared{time.monotonic_ns()}", threading.Event()
+    home.load({"id": name, **ROUTE, "messages": conversation(2, 5)})
+
+    def drain(host):
+        while not done.is_set():
+            if select.select([host.fd], [], [], 0.1)[0]:
+                os.read(host.fd, 2**16)
+
+    with warmed(home, "-r", name) as host:
+        (draining := threading.Thread(target=drain, args=[host])).start()
+        try:
+            with warmed(home, "-r", name) as guest:
+                guest.see("attached")
+                guest.windows.append(host)
+                yield guest
+        finally:
+            done.set()
+            draining.join()
 
 
 def idle_share(home, *args):
@@ -86,6 +119,11 @@ def idle_share(home, *args):
 def timed(terminal, keys, shown):
     sent = terminal.send(keys)
     return terminal.see(shown, 200) - sent
+
+
+def slash(terminal, line, shown):
+    timed(terminal, line, f"│ {line}")
+    return timed(terminal, "\r", shown)
 
 
 def echo(terminal):

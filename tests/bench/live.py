@@ -1,9 +1,10 @@
-"""A window on a session that another process hosts, beside one that hosts its own."""
+"""Sessions that another process hosts."""
 
 import statistics
 
-from ..support.terminal import Terminal, end_processes_of
-from .timing import SIZE, cpu, echo, import_long, timed
+from ..support.home import until
+from ..support.terminal import Terminal, end_processes_of, processes_of
+from .timing import SIZE, command, cpu, echo, import_long, timed
 
 
 def opened(home, ref, shown):
@@ -12,7 +13,7 @@ def opened(home, ref, shown):
         return terminal.see(shown) - terminal.started, cpu(terminal)
 
 
-def attached(home, size):
+def attaching(home, size):
     import_long(home, size)
     plain = home.run("session", "fork", "long").stdout.strip()
     try:
@@ -36,3 +37,28 @@ def attached(home, size):
             assert "Working" in terminal.text
     finally:
         end_processes_of(home)
+
+
+def detached(home, size):
+    import_long(home, size)
+    try:
+        yield (
+            "--detach, s",
+            command(home, "-r", "long", "-p", "run-slow-100", "--detach", times=1)[0],
+        )
+        yield "list --live, s", command(home, "session", "list", "--live")[0]
+        yield "send, s", command(home, "session", "send", "long", "more", times=1)[0]
+        yield "stop, s", command(home, "session", "stop", "long", times=1)[0]
+        until(lambda: not processes_of(home))
+        home.run("-r", "long", "-p", "run-short-1", "--detach")
+        yield "wait, s", command(home, "session", "wait", "long", times=1)[0]
+        until(lambda: not processes_of(home))
+        yield "wait after the end, s", command(home, "session", "wait", "long")[0]
+    finally:
+        end_processes_of(home)
+
+
+SCENARIOS = {
+    "attach": ("A session that is live elsewhere, messages", 2000, attaching),
+    "detach": ("A detached run, messages", 3500, detached),
+}
