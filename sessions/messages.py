@@ -115,10 +115,21 @@ class Message(Value, frozen=True):
         return self.content or self.notes
 
 
+def inline_start(url: str) -> tuple[str, int] | None:
+    """The media type of a `data:` URL, and where its base64 text starts."""
+    found = re.match(r"data:([^;,]+);base64,", url)
+    return (found[1], found.end()) if found else None
+
+
 def inline_image(url: str) -> tuple[str, str] | None:
     """The media type and the base64 text of a `data:` URL."""
-    found = re.match(r"data:([^;,]+);base64,", url)
-    return (found[1], url[found.end() :]) if found else None
+    found = inline_start(url)
+    return (found[0], url[found[1] :]) if found else None
+
+
+def extends(messages: Sequence[Message], start: Sequence[Message]) -> bool:
+    """Whether `messages` begin with `start`. It is quick for lists that share their objects."""
+    return messages[: len(start)] == start
 
 
 def context(branch: Sequence[Message]) -> list[Message]:

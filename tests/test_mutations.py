@@ -32,6 +32,7 @@ from tui_gateway.wire.failures import Failure
 from tui_gateway.wire.reply import Request
 from tui_gateway.wire.transport import WIRES
 
+from .support.bodies import body_of
 from .support.endpoint import SPEAKERS, Say, call
 
 GONE = object()
@@ -71,9 +72,9 @@ def check_usable(messages):
     assert [decode_message(dumps(message).encode()) for message in messages] == messages
     list(Viewport(Feed(messages)).forward(Place(0)))
     used(Pin(), seen := context(messages))
-    for mode, wire in WIRES.items():
+    for mode in WIRES:
         route = Route("custom:lab", "m", URL, mode)
-        msgspec.json.encode(wire.body(Request(route, Provider("custom:lab"), "", [], seen)))
+        body_of(Request(route, Provider("custom:lab"), "", [], seen))
 
 
 def check_stored(store):

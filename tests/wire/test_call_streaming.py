@@ -13,6 +13,7 @@ from tui_gateway.wire.failures import classify
 from tui_gateway.wire.reply import Request
 from tui_gateway.wire.transport import WIRES
 
+from ..support.bodies import body_of
 from ..support.endpoint import Raw, sse
 from ..support.home import until
 
@@ -43,9 +44,9 @@ def test_the_schema_of_the_answer_is_sent_until_it_is_refused(mode, name, sent):
     provider, schema = BUILTINS[name], '{"title": "Verdict"}'
     route, asked = Route(name, "m", api_mode=mode), [Message("user", "hi")]
     request = Request(route, provider, "", [], asked, output_schema=schema)
-    assert ("Verdict" in json.dumps(WIRES[mode].body(request))) == sent
+    assert ("Verdict" in json.dumps(body_of(request))) == sent
     failure = classify(400, "Invalid schema for response_format 'answer'", {}, provider.quirks)
     assert bool(refused(failure, request)) == sent
     for dropped in ("output_schema", "tools"):
         without = replace(request, dropped=frozenset({dropped}))
-        assert "Verdict" not in json.dumps(WIRES[mode].body(without))
+        assert "Verdict" not in json.dumps(body_of(without))

@@ -18,8 +18,8 @@ from tui_gateway import protocol as p
 from tui_gateway.base.builtins import BUILTINS
 from tui_gateway.protocol import Choice
 from tui_gateway.wire.reply import Request
-from tui_gateway.wire.transport import WIRES
 
+from ..support.bodies import body_of
 from ..support.endpoint import Fail, Raw, Say, call, sse
 
 IDS = st.sampled_from(["", "0", "call_1", "functions.read:0", "x" * 80, "abcDEF123"])
@@ -57,7 +57,7 @@ HISTORIES = st.lists(MESSAGES, max_size=9)
 def body(name, messages):
     provider = BUILTINS[name]
     route = Route(name, "model", provider.base_url, provider.api_mode, "high")
-    made = WIRES[provider.api_mode].body(Request(route, provider, "", [], messages))
+    made = body_of(Request(route, provider, "", [], messages))
     assert "BLOB" not in json.dumps(made)
     return made
 

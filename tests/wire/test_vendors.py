@@ -15,8 +15,8 @@ from tui_gateway.executors.refusals import RefusalsByModel
 from tui_gateway.protocol.reports import Measure
 from tui_gateway.wire.failures import classify
 from tui_gateway.wire.reply import Request
-from tui_gateway.wire.transport import WIRES
 
+from ..support.bodies import body_of
 from ..support.endpoint import Fail, Raw, Say, call, sse, use
 from .test_images import images, png, url_of
 
@@ -159,7 +159,7 @@ def offering(schema, mode="chat_completions"):
 
 
 def test_anthropic_gets_one_object_for_alternatives():
-    body = WIRES["anthropic_messages"].body(offering(EITHER, "anthropic_messages"))
+    body = body_of(offering(EITHER, "anthropic_messages"))
     schema = body["tools"][1]["input_schema"]
     assert "oneOf" not in schema and "oneOf" in schema["description"]
     assert (schema["type"], schema["required"]) == ("object", ["id"])

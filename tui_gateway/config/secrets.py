@@ -116,7 +116,7 @@ class Secrets:
             _learned.append(key)
 
     @property
-    def _keys(self) -> list[str]:
+    def keys(self) -> list[str]:
         """The longest first, since one may hold another."""
         if (count := len(_learned)) != self._learned_count:
             self._known = sorted({*self._known, *_learned}, key=len, reverse=True)
@@ -125,25 +125,25 @@ class Secrets:
 
     def occur_in(self, text: str) -> bool:
         if len(text) <= _SLICE:
-            return any(key in text for key in self._keys)
+            return any(key in text for key in self.keys)
         # In slices, since no other thread can run during one search.
         return any(
             text.find(key, at, at + _SLICE + len(key)) >= 0
-            for key in self._keys
+            for key in self.keys
             for at in range(0, len(text), _SLICE)
         )
 
     def redact(self, text: str) -> str:
         if len(text) > _SLICE and not self.occur_in(text):
             return text
-        for key in self._keys:
+        for key in self.keys:
             text = text.replace(key, REDACTED)
         return text
 
     def scrubbed(self, value: S) -> S:
         """`value` with every key redacted from every string in it."""
-        data = msgspec.json.encode(value) if self._keys else b""
-        if not any(msgspec.json.encode(key)[1:-1] in data for key in self._keys):
+        data = msgspec.json.encode(value) if self.keys else b""
+        if not any(msgspec.json.encode(key)[1:-1] in data for key in self.keys):
             return value
 
         def cleaned(part: object) -> object:
@@ -159,7 +159,7 @@ class Secrets:
         """For text that arrives in pieces: what is safe now, and an end that may begin a key."""
         text = self.redact(text)
         cut = len(text)
-        for key in self._keys:
+        for key in self.keys:
             at = text.find(key[0], max(0, len(text) - len(key) + 1))
             while 0 <= at < cut and not key.startswith(text[at:]):
                 at = text.find(key[0], at + 1)
@@ -168,7 +168,7 @@ class Secrets:
         return text[:cut], text[cut:]
 
     def _tokens(self) -> list[tuple[bytes, bytes]]:
-        keys = (key.encode(errors="replace") for key in self._keys)
+        keys = (key.encode(errors="replace") for key in self.keys)
         return [(key, b"<key %s>" % sha256(key).hexdigest()[:16].encode()) for key in keys]
 
     def seal(self, data: bytes) -> bytes:

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from sessions.messages import Message, Route, ToolCall, call_for, context, subject
+from sessions.messages import Message, Route, ToolCall, call_for, subject
 from sessions.text import one_line
 
 from ..config.secrets import Secrets
 from ..prompt.pin import Pin
-from .redaction import redacted
+from .memo import Memo, Seen
 from .stuck import Progress
 
 
@@ -24,16 +24,22 @@ class Conversation:
 
     outlives_run = False
 
-    def __init__(self, pin: Pin, secrets: Secrets, messages: list[Message]) -> None:
-        self.pin, self.messages = pin, messages
+    def __init__(
+        self, pin: Pin, secrets: Secrets, messages: list[Message], memo: Memo | None = None
+    ) -> None:
+        self.pin, self.messages, self.memo = pin, messages, memo or Memo()
         self._secrets = secrets
         self._prompt_at = 0
         self.progress = Progress()
         self.prompted = False
         """In the latest request, calls and results travelled as text."""
 
+    @property
+    def seen(self) -> Seen:
+        return self.memo.seen(self.messages)
+
     def context(self) -> list[Message]:
-        return context(self.messages)
+        return self.seen.messages
 
     def add(self, message: Message) -> Message:
         """Returns it as it is kept: with the time, and without keys."""
@@ -51,8 +57,7 @@ class Conversation:
         Once a run is enough, since whatever is added is redacted.
         """
         self.pin = self._secrets.scrubbed(self.pin)
-        count = len(self.messages)
-        self.messages[:count] = await redacted(self.messages[:count], self._secrets)
+        await self.memo.redact(self.messages, self._secrets)
 
     def mark_prompt(self) -> None:
         """The latest prompt is the one that this run answers."""

@@ -13,7 +13,6 @@ from ..tools import checklist
 from ..tools.jobs import Jobs
 from ..tools.tool import MAX_RESULT_CHARS
 from ..wire.failures import Failure
-from ..wire.pacing import off_loop_if_large
 from . import compaction
 from .chain import Target
 from .conversation import Conversation
@@ -26,8 +25,8 @@ _MAX_OVERFLOWS = 2
 
 
 async def _tokens_used(conversation: Conversation) -> int:
-    seen = conversation.context()
-    return await off_loop_if_large(seen, lambda: tokens.used(conversation.pin, seen))
+    seen = conversation.seen
+    return tokens.used(conversation.pin, seen.messages, await seen.weight())
 
 
 def _reminder(conversation: Conversation, jobs: Jobs) -> str:

@@ -8,6 +8,8 @@ from sessions.messages import Message
 from .pin import Pin
 
 _IMAGE_TOKENS = 1000
+_RECENT = 500
+"""A count from further back than this many messages is little better than an estimate."""
 
 
 def tokens(text: str) -> int:
@@ -27,16 +29,15 @@ def fixed(pin: Pin) -> int:
     return tokens(pin.system) + (tokens(dumps(pin.tools)) if pin.tools else 0)
 
 
-def used(pin: Pin, seen: Sequence[Message]) -> int:
+def used(pin: Pin, seen: Sequence[Message], their_weight: int | None = None) -> int:
     """The server's own count for the last reply, plus an estimate for what came after it."""
-    weights = list(map(weight, seen))
-    estimate = fixed(pin) + sum(weights)
+    estimate = fixed(pin) + (sum(map(weight, seen)) if their_weight is None else their_weight)
     # A count from before the summary was made is of a history that is no longer sent.
     since = next((m.timestamp for m in seen[:64] if m.role == "summary"), 0)
-    for at in range(len(seen) - 1, -1, -1):
+    for at in range(len(seen) - 1, max(-1, len(seen) - _RECENT), -1):
         usage = seen[at].usage
         if usage and usage.input_tokens and seen[at].timestamp >= since:
-            counted = usage.total_tokens + sum(weights[at + 1 :])
+            counted = usage.total_tokens + sum(map(weight, seen[at + 1 :]))
             # A count far too low is not of the whole history: Ollama counts only what it kept.
             return counted if counted > estimate // 2 else estimate
     return estimate

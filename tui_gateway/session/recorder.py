@@ -12,6 +12,7 @@ from sessions.store import Store
 from .. import protocol as p
 from ..config.secrets import Redactor, Secrets
 from ..executors.conversation import Conversation
+from ..executors.memo import Memo
 from ..executors.redaction import redacted
 from ..prompt.pin import Pin
 from ..tools import registry
@@ -29,9 +30,14 @@ class Recorder(Conversation):
     outlives_run = True
 
     def __init__(
-        self, history: History, secrets: Secrets, emit: p.Emit, steer: Callable[[], Awaitable[None]]
+        self,
+        history: History,
+        secrets: Secrets,
+        emit: p.Emit,
+        steer: Callable[[], Awaitable[None]],
+        memo: Memo | None = None,
     ) -> None:
-        super().__init__(Pin(), secrets, history.messages)
+        super().__init__(Pin(), secrets, history.messages, memo)
         self._history, self._emit, self._steer = history, emit, steer
         self._origin = Route()
         self._stale = self._failing = False

@@ -1,6 +1,6 @@
 """OpenAI Chat Completions, as the many servers that call themselves compatible speak it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
@@ -11,15 +11,39 @@ from sessions.jsontext import Json, as_object, decode, dig, dumps
 from sessions.messages import Message, Usage
 
 from ..base.provider import Quirks
-from .history import mend
-from .reply import Call, Reply, Request, Wire, count
+from .pieces import LongText
+from .reply import Call, Encoder, Reply, Request, Wire, count
 from .think import ThinkTags, split_unopened
 
 
-def body(request: Request) -> Json:
+class ChatEncoder(Encoder):
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self._quirks = request.provider.quirks
+        if "bare_calls" in request.dropped:
+            self._quirks = replace(self._quirks, reasoning_echo="required")
+        instructions = request.instructions
+        self._system = [{"role": "system", "content": instructions}] if instructions else []
+        self._in_tool_turn = False
+
+    def add(self, messages: Sequence[Message]) -> list[Json]:
+        quirks, in_tool_turn = self._quirks, self._in_tool_turn
+        every_turn = quirks.reasoning_echo == "required" and self._request.offered
+        items, self._system = self._system, []
+        for message in messages:
+            in_tool_turn = message.role != "user" and (in_tool_turn or bool(message.tool_calls))
+            items.append(_message(message, quirks))
+            if (in_tool_turn or every_turn) and message.role == "assistant":
+                items[-1] |= _echo(message, quirks)
+        self._in_tool_turn = in_tool_turn
+        return items
+
+    def body(self, history: object) -> Json:
+        return _options(self._request) | {"messages": history}
+
+
+def _options(request: Request) -> Json:
     quirks, route = request.provider.quirks, request.route
-    instructions = request.instructions
-    system = [{"role": "system", "content": instructions}] if instructions else []
     out: Json = {"model": route.model, "stream": True}
     if quirks.stream_options and "stream_options" not in request.dropped:
         out["stream_options"] = {"include_usage": True}
@@ -39,16 +63,6 @@ def body(request: Request) -> Json:
         out["response_format"] = {"type": "json_schema", "json_schema": named}
     if request.offered:
         out["tools"] = [{"type": "function", "function": tool} for tool in request.offered]
-    if "bare_calls" in request.dropped:
-        quirks = replace(quirks, reasoning_echo="required")
-    out["messages"] = messages = system
-    in_tool_turn = False
-    every_turn = quirks.reasoning_echo == "required" and request.offered
-    for message in mend(request):
-        in_tool_turn = message.role != "user" and (in_tool_turn or bool(message.tool_calls))
-        messages.append(_message(message, quirks))
-        if (in_tool_turn or every_turn) and message.role == "assistant":
-            messages[-1] |= _echo(message, quirks)
     return out
 
 
@@ -68,7 +82,9 @@ def _message(message: Message, quirks: Quirks) -> Json:
         out["tool_call_id"] = message.tool_call_id
     elif message.images and message.role == "user":
         text = [{"type": "text", "text": message.sent_text}] if message.sent_text else []
-        images = ({"type": "image_url", "image_url": {"url": url}} for url in message.images)
+        images = (
+            {"type": "image_url", "image_url": {"url": LongText(url)}} for url in message.images
+        )
         out["content"] = [*text, *images]
     elif message.tool_calls or message.signed:
         _add_calls(out, message, quirks)
@@ -252,4 +268,4 @@ def _usage(raw: Json, timings: Json | None) -> Usage:
     )
 
 
-WIRE = Wire("/chat/completions", body, ChatReply)
+WIRE = Wire("/chat/completions", ChatEncoder, ChatReply)

@@ -1,6 +1,6 @@
 """Anthropic Messages: signed thinking, and cache breakpoints at the prompt and the newest turn."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from hashlib import sha256
 
@@ -8,12 +8,11 @@ import msgspec
 from msgspec.structs import replace
 
 from sessions.jsontext import OBJECT, Json, as_object, decode, dig, dumps
-from sessions.messages import Message, Usage, inline_image
+from sessions.messages import Message, Usage, inline_start
 
 from ..base.provider import Quirks
-from . import claude
-from .history import mend
-from .reply import Call, Reply, Request, Wire, count
+from . import claude, pieces
+from .reply import Call, Encoder, Reply, Request, Wire, count
 from .schemas import flattened
 
 _CACHED = {"cache_control": {"type": "ephemeral"}}
@@ -21,39 +20,59 @@ _LIMIT, _SMALL_LIMIT = 32_000, 4_096
 _BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16_384}
 
 
-def _turns(request: Request) -> tuple[list[Json], str]:
-    """The messages, and a digest of all that the model reads.
+class MessagesEncoder(Encoder):
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        start = msgspec.json.encode([request.instructions, request.offered], order="sorted")
+        self._digest = sha256(start)
+        self._binds = claude.traits(request.route.model).binds_thinking
+        self._turns: list[Json] = []
+        """The last few, which may yet grow or get a breakpoint."""
+        self._loop_began_with: str | None = None
+        """The kind of the model's first block since the user last spoke."""
 
-    Thinking that followed anything other than what now comes before it is left out.
-    """
-    digest = sha256(msgspec.json.encode([request.instructions, request.offered], order="sorted"))
-    binds = claude.traits(request.route.model).binds_thinking
-    turns: list[Json] = []
-    for message in mend(request):
-        if dig(message.signed, "prefix") not in (None, digest.hexdigest()):
+    def add(self, messages: Sequence[Message]) -> list[Json]:
+        for message in messages:
+            self._add(message)
+        done, self._turns = self._turns[:-3], self._turns[-3:]
+        return done
+
+    def _add(self, message: Message) -> None:
+        # Thinking that followed anything other than what now comes before it is left out.
+        if message.signed and message.signed.get("prefix") not in (None, self._digest.hexdigest()):
             message = replace(message, signed=None)
         role, blocks = "assistant" if message.role == "assistant" else "user", _blocks(message)
-        if binds:
-            digest.update(msgspec.json.encode(blocks, order="sorted"))
-        if turns and turns[-1]["role"] == role:
-            turns[-1]["content"] += blocks
-        else:
-            turns.append({"role": role, "content": blocks})
-    return turns, digest.hexdigest()
+        if self._binds:
+            for chunk in pieces.chunks(pieces.encode(blocks, order="sorted")):
+                self._digest.update(chunk)
+        if self._turns and self._turns[-1]["role"] == role:
+            self._turns[-1]["content"] += blocks
+            return
+        self._turns.append({"role": role, "content": blocks})
+        if role == "assistant":
+            self._loop_began_with = self._loop_began_with or blocks[0]["type"]
+        elif message.role != "tool":
+            self._loop_began_with = None
+
+    def last_items(self) -> list[Json]:
+        turns = list(self._turns)
+        # The previous request ended one user turn earlier: that is the entry we want to read.
+        for at in range(len(turns) - 1, -1, -2):
+            *blocks, last = turns[at]["content"]
+            turns[at] = turns[at] | {"content": [*blocks, last | _CACHED]}
+        return turns
+
+    def body(self, history: object) -> Json:
+        return _options(self._request, self._loop_began_with) | {"messages": history}
+
+    def prefix(self) -> str:
+        return self._digest.hexdigest() if self._binds else ""
 
 
-def prefix_digest(request: Request) -> str:
-    return _turns(request)[1]
-
-
-def body(request: Request) -> Json:
+def _options(request: Request, loop_began_with: str | None) -> Json:
     limit = request.limit or (_SMALL_LIMIT if "limit" in request.dropped else _LIMIT)
-    turns = _turns(request)[0]
-    # The previous request ended one user turn earlier: that is the entry we want to read.
-    for turn in turns[-1:-4:-2]:
-        turn["content"][-1] |= _CACHED
     out: Json = {"model": request.route.model, "stream": True, "max_tokens": limit}
-    out |= _thinking(request, turns, limit)
+    out |= _thinking(request, loop_began_with, limit)
     if schema := request.answer_schema:
         out.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": schema}
     if request.route.service_tier in ("auto", "standard_only"):
@@ -69,11 +88,10 @@ def body(request: Request) -> Json:
             }
             for t in request.offered
         ]
-    out["messages"] = turns
     return out
 
 
-def _thinking(request: Request, turns: list[Json], limit: int) -> Json:
+def _thinking(request: Request, loop_began_with: str | None, limit: int) -> Json:
     effort, traits = request.effort, claude.traits(request.route.model)
     if effort == "none":
         return deepcopy(traits.least_thinking)
@@ -83,24 +101,18 @@ def _thinking(request: Request, turns: list[Json], limit: int) -> Json:
     if traits.takes_effort:
         level = "low" if effort == "minimal" else effort
         return {"thinking": claude.ADAPTIVE, "output_config": {"effort": level}}
-    # With a budget, a tool loop that is under way must have begun with a thinking block.
-    first = None
-    for turn in reversed(turns):
-        kind = turn["content"][0]["type"]
-        if turn["role"] == "assistant":
-            first = kind
-        elif kind != "tool_result":
-            break
     budget = min(_BUDGETS.get(effort, 24_576), limit - 1024)
-    if budget < 1024 or first not in (None, "thinking", "redacted_thinking"):
+    # With a budget, a tool loop that is under way must have begun with a thinking block.
+    if budget < 1024 or loop_began_with not in (None, "thinking", "redacted_thinking"):
         return {}
     return {"thinking": {"type": "enabled", "budget_tokens": budget}}
 
 
 def _image(url: str) -> Json:
-    source = {"type": "url", "url": url}
-    if inline := inline_image(url):
-        source = {"type": "base64", "media_type": inline[0], "data": inline[1]}
+    source: Json = {"type": "url", "url": url}
+    if inline := inline_start(url):
+        data = pieces.LongText(url, inline[1])
+        source = {"type": "base64", "media_type": inline[0], "data": data}
     return {"type": "image", "source": source}
 
 
@@ -225,7 +237,8 @@ class MessagesReply(Reply):
         kinds = dict.fromkeys(blocks, "thinking") | dict.fromkeys(self._calls, "call")
         parts = (kinds.get(at, length) for at, length in self._lengths.items())
         order = [part for part in parts if part]
-        return {"blocks": list(blocks.values()), "order": order} if blocks else None
+        bound = {"prefix": self.prefix} if self.prefix else {}
+        return {"blocks": list(blocks.values()), "order": order, **bound} if blocks else None
 
 
-WIRE = Wire("/v1/messages", body, MessagesReply)
+WIRE = Wire("/v1/messages", MessagesEncoder, MessagesReply)

@@ -99,6 +99,29 @@ class Request(Struct, frozen=True):
         return 0 if "limit" in self.dropped else self.provider.max_tokens
 
 
+class Encoder(ABC):
+    """A request in one protocol's JSON. The history is added bit by bit, already mended."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+
+    @abstractmethod
+    def add(self, messages: Sequence[Message]) -> list[Json]:
+        """The items of the history that `messages` complete. They never change afterwards."""
+
+    def last_items(self) -> list[Json]:
+        """The rest of the history, which later messages may change."""
+        return []
+
+    @abstractmethod
+    def body(self, history: object) -> Json:
+        """The request, with `history` where the list of items belongs."""
+
+    def prefix(self) -> str:
+        """A digest of all that the model reads, if its signed reasoning holds only after that."""
+        return ""
+
+
 class Call(Struct):
     """A tool call that is still arriving."""
 
@@ -138,6 +161,8 @@ class Reply(ABC):
         """Grows with the reply's content. Keep-alives, empty deltas and padding leave it alone."""
         self.on_call: Callable[[str, Sequence[str]], None] = lambda _tool, _arguments: None
         """Hears of the latest call as it grows."""
+        self.prefix = ""
+        """See `Encoder.prefix`."""
         self._any_event = False
         self._quirks, self._on_delta = quirks, on_delta
         self._events = Events()
@@ -253,5 +278,5 @@ class Reply(ABC):
 
 class Wire(Struct, frozen=True):
     path: str
-    body: Callable[[Request], Json]
+    encoder: Callable[[Request], Encoder]
     reply: Callable[[Quirks, Callable[[str, str], None]], Reply]

@@ -1,16 +1,24 @@
 """OpenAI Responses, with nothing stored on the server: reasoning travels encrypted."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from sessions.jsontext import OBJECT, Json, decode, dig, dumps
 from sessions.messages import Message, Usage
 
 from ..base.provider import Quirks
-from .history import mend
-from .reply import Call, Reply, Request, Wire, count
+from .pieces import LongText
+from .reply import Call, Encoder, Reply, Request, Wire, count
 
 
-def body(request: Request) -> Json:
+class ResponsesEncoder(Encoder):
+    def add(self, messages: Sequence[Message]) -> list[Json]:
+        return [item for message in messages for item in _items(message)]
+
+    def body(self, history: object) -> Json:
+        return _options(self._request) | {"input": history}
+
+
+def _options(request: Request) -> Json:
     route = request.route
     out: Json = {"model": route.model, "stream": True, "store": False}
     if "include" not in request.dropped:
@@ -32,13 +40,13 @@ def body(request: Request) -> Json:
     if request.offered:
         # Strict is the default here, and would make every optional argument required.
         out["tools"] = [{"type": "function", **tool, "strict": False} for tool in request.offered]
-    out["input"] = [item for message in mend(request) for item in _items(message)]
     return out
 
 
 def _parts(message: Message) -> list[Json]:
     text = [{"type": "input_text", "text": message.sent_text}] if message.sent_text else []
-    images = [{"type": "input_image", "image_url": u, "detail": "auto"} for u in message.images]
+    urls = map(LongText, message.images)
+    images = [{"type": "input_image", "image_url": url, "detail": "auto"} for url in urls]
     return [*text, *images]
 
 
@@ -168,4 +176,4 @@ class ResponsesReply(Reply):
         return {name: value for name, value in found.items() if value} or None
 
 
-WIRE = Wire("/responses", body, ResponsesReply)
+WIRE = Wire("/responses", ResponsesEncoder, ResponsesReply)

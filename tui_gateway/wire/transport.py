@@ -11,7 +11,6 @@ from contextlib import aclosing, contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import msgspec
 from msgspec.structs import replace
 
 from sessions.errors import InputError
@@ -19,10 +18,12 @@ from sessions.jsontext import Json, as_object, dig, dumps
 from sessions.messages import Message
 
 from ..base.provider import NOT_FETCHED, Provider
-from . import chat, claude, messages, responses
+from . import chat, messages, responses
+from .bodies import Bodies
 from .clients import build, read_body
 from .failures import Failure
-from .pacing import Pacer, off_loop_if_large
+from .pacing import Pacer
+from .pieces import SLICE, Piece, chunks
 from .reply import Reply, Request
 
 if TYPE_CHECKING:
@@ -37,7 +38,6 @@ WIRES = {
 }
 _CONNECT_SECONDS = 10
 _LISTING_BYTES = 32 * 2**20
-_SEND_BYTES = 2**20
 _PATIENCE = 12
 """How many idle timeouts a server may spend sending bytes that add nothing to the reply."""
 
@@ -122,17 +122,20 @@ class Transport:
             raise Failure("transient", f"its answer did not end in {2 * timeout:g} s") from None
         return dig(as_object(b'{"body":%s}' % body), "body")
 
-    async def stream(self, request: Request, key: str, reply: Reply, idle: float) -> None:
-        """Send `request`, and feed the answer to `reply` as it comes."""
+    async def stream(
+        self, request: Request, key: str, reply: Reply, idle: float, bodies: Bodies | None = None
+    ) -> None:
+        """Send `request`, and feed the answer to `reply` as it comes.
+
+        `bodies` has made the earlier requests of the same conversation.
+        """
         client: Any = await self._sender(request.provider, key)
         import httpx2
 
         wire = WIRES[request.route.api_mode]
-        content = await off_loop_if_large(
-            request.messages,
-            lambda: msgspec.json.encode(wire.body(request) | request.provider.extra_body),
-        )
-        headers = {"Content-Type": "application/json", "Content-Length": str(len(content))}
+        body, reply.prefix = await (bodies or Bodies()).make(wire, request)
+        size = sum(map(len, body))
+        headers = {"Content-Type": "application/json", "Content-Length": str(size)}
         if name := request.provider.quirks.cache_header:
             headers[name] = request.cache_key
         options = {
@@ -146,7 +149,7 @@ class Transport:
                     response = await client.post(
                         wire.path,
                         cast_to=httpx2.Response,
-                        content=content if len(content) <= _SEND_BYTES else _slices(content),
+                        content=b"".join(chunks(body)) if size <= SLICE else _slices(body),
                         options=options,
                         stream=True,
                     )
@@ -157,11 +160,10 @@ class Transport:
                 raise Failure("transient", f"nothing but keep-alives for {patience:g} s") from None
 
 
-async def _slices(content: bytes) -> AsyncIterator[bytes]:
+async def _slices(body: list[Piece]) -> AsyncIterator[bytes]:
     """Sent whole, a large body would be copied and encrypted in one turn of the event loop."""
-    for at in range(0, len(content), _SEND_BYTES):
-        yield content[at : at + _SEND_BYTES]
-        await asyncio.sleep(0)
+    for chunk in chunks(body):
+        yield chunk
 
 
 async def _pump(
@@ -170,10 +172,10 @@ async def _pump(
     """Moves `deadline` on whenever the reply grows."""
     import httpx2
 
-    chunks = response.aiter_bytes()
+    stream = response.aiter_bytes()
     progress, pacer = 0, Pacer()
     try:
-        async for chunk in chunks:
+        async for chunk in stream:
             reply.feed(chunk)
             if reply.closed:
                 break
@@ -185,7 +187,7 @@ async def _pump(
         # Reading to the end lets the connection be used again, but is not worth waiting for.
         with suppress(TimeoutError):
             async with asyncio.timeout(0.1):
-                async for _ in chunks:
+                async for _ in stream:
                     pass
     except httpx2.TransportError:
         if not reply.complete:
@@ -194,15 +196,9 @@ async def _pump(
 
 async def stamped(request: Request, reply: Message) -> Message:
     """`reply`, with what decides in any later process whether signed reasoning goes back."""
-    if not reply.signed:
+    if not reply.signed or request.stale_until is None:
         return reply
-    signed = dict(reply.signed)
-    if request.stale_until is not None:
-        signed["stale_until"] = request.stale_until
-    if "blocks" in signed and claude.traits(request.route.model).binds_thinking:
-        digest = partial(messages.prefix_digest, request)
-        signed["prefix"] = await off_loop_if_large(request.messages, digest)
-    return replace(reply, signed=signed)
+    return replace(reply, signed=reply.signed | {"stale_until": request.stale_until})
 
 
 def new_reply(request: Request, on_delta: Callable[[str, str], None]) -> Reply:
