@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from sessions.messages import Message
 
-from ..providers.abilities import Ability
 from ..tools.aliases import tool_named
 from ..tools.mending import mended
 from ..wire.failures import EMPTY_REPLY, Failure
@@ -15,6 +14,7 @@ from ..wire.text_calls.reader import TextCalls
 from ..wire.transport import new_reply, stamped
 from .chain import Target
 from .conversation import Conversation
+from .direct_request import whole_request
 from .interface import Executor, RunContext
 from .refusals import RefusalsByModel
 from .repeats import watched
@@ -28,22 +28,9 @@ class DirectExecutor(Executor):
     async def reply(
         self, run: RunContext, conversation: Conversation, target: Target, key: str
     ) -> Message:
-        route, pin, seen = target.route, conversation.pin, conversation.context()
-        provider, refusals = target.provider, self._refusals.of(route)
-        request = Request(route, provider, pin.system, pin.tools, seen)
-        if conversation.outlives_run:  # A sub-agent's report and a summary are prose.
-            request = replace(request, output_schema=run.config.output_schema)
-        ability = Ability()
-        if pin.tools:
-            ability = await run.backends.abilities.of(provider, route.model, key)
-        if provider.tool_calls == "prompted" or (
-            provider.tool_calls == "auto" and not ability.tools
-        ):
-            request = replace(request, dropped=frozenset({"tools"}))
-        if ability.max_tokens:
-            request = replace(request, provider=replace(provider, max_tokens=ability.max_tokens))
-        if not ability.vision:
-            refusals.images.spare_results(request, run.warn)
+        route, pin, refusals = target.route, conversation.pin, self._refusals.of(target.route)
+        request = await whole_request(run, conversation, target, key, refusals)
+        seen = request.messages
         attached = {url for message in seen if message.role != "tool" for url in message.images}
         message = await refusals.send(
             request,

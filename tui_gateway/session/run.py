@@ -1,4 +1,4 @@
-"""One run of a session: its parts are made from today's config, and the work is done."""
+"""One run of a session: a prompt and its answer, or other work that the user asked for."""
 
 import asyncio
 import os
@@ -6,63 +6,36 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
 from sessions.errors import InputError
 from sessions.jsontext import dumps
-from sessions.messages import Message, Route, ToolCall, Usage, interrupted_result, open_calls
+from sessions.messages import Message, ToolCall, interrupted_result, open_calls
 from sessions.text import counted
 
 from .. import protocol as p
-from ..base.paths import Paths
 from ..config.keys import keys_of
 from ..config.schema import Config
-from ..config.secrets import Secrets
 from ..executors.chain import Chain, Target
 from ..executors.conversation import system_note
-from ..executors.interface import RunContext
 from ..executors.outage import Waiter
-from ..executors.registry import Executors
 from ..executors.steps import StepLoop
-from ..executors.toolbox import Toolbox
 from ..policy import modes
 from ..policy.consent import Consent
-from ..policy.gate import DeniedError, Gate
+from ..policy.gate import DeniedError
 from ..prompt import custom_commands, user_message
 from ..prompt.cut_short import cut_short_note
-from ..providers.backends import Backends
 from ..tools import registry
 from ..tools.definitions import Definition
 from ..tools.mcp.connection import Connection
-from ..tools.session_tools import SessionTools
 from . import review, shell_lines
-from .history import History
-from .pinning import places_for, settle_pin, stored_pin
+from .parts import RunParts, SessionParts
+from .pinning import settle_pin, stored_pin
 from .recorder import Recorder
 from .rewind import untold
 from .undo import diffs
-from .undo.tracker import Tracker
 
 _IMPATIENT_SECONDS = 0.4
-
-
-class SessionParts(msgspec.Struct, kw_only=True):
-    """What a session's runs share, and hand on from one to the next."""
-
-    history: History
-    paths: Paths
-    backends: Backends
-    emit: p.Emit
-    model_hint: str
-    """The model that the session had when it was opened."""
-    try_now: asyncio.Event | None
-    """Set to cut a wait short. None where runs do not wait out an outage."""
-    tools: SessionTools
-    executors: Executors = msgspec.field(default_factory=Executors)
-    warnings_given: set[str] = set()
-    reload_tools: bool = False
-    """The next pin takes the MCP servers' tools as they are by then."""
 
 
 class Run:
@@ -77,48 +50,19 @@ class Run:
         connections: Sequence[Connection],
         steering: Callable[[], Iterable[p.Prompt]],
     ) -> None:
-        self.usage, self.route, self.text = Usage(), target.route, ""
+        self.route, self.text = target.route, ""
         self.unsent: p.Prompt | None = None
         """The prompt, if it did not go into the history after all."""
         self._answered = False
         self._parts, self._history, self._emit = parts, parts.history, parts.emit
         self._config, self._target = config, target
         self._steering = steering
-        self._secrets = secrets = Secrets(config)
-        outputs = parts.history.store.quick.output_folders(parts.history.session.id)
-        self._places = places = places_for(parts.paths, config, cwd, *outputs)
-        children = parts.backends.children
+        self._own = own = RunParts(parts, config, cwd, consent, connections, self._delegate)
+        self._secrets, self._places = own.secrets, own.places
+        self._toolbox, self._context = own.toolbox, own.context
         self._changes: tuple[p.FileChange, ...] = ()
-        self._tracker = Tracker(
-            parts.history, places, secrets, parts.emit, lambda text: self._context.warn_once(text)
-        )
-        self._toolbox = Toolbox(
-            gate=self._gate(consent),
-            secrets=secrets,
-            children=children,
-            output_folder=outputs[0],
-            skills={},
-            servers=connections,
-            checkpoint=self._tracker.checkpoint,
-            watcher=self._tracker,
-            delegate=self._delegate,
-            session=parts.tools,
-        )
-        self._context = RunContext(
-            config=config,
-            secrets=secrets,
-            backends=parts.backends,
-            toolbox=self._toolbox,
-            emit=parts.emit,
-            count_usage=self._count,
-            warnings_given=parts.warnings_given,
-        )
-        self._conversation = Recorder(parts.history, secrets, parts.emit, self._steer)
+        self._conversation = Recorder(parts.history, own.secrets, parts.emit, self._steer)
         self._steps = self._new_loop()
-
-    def _gate(self, consent: Consent) -> Gate:
-        children, settings = self._parts.backends.children, self._parts.paths.settings
-        return Gate(self._config, self._places, consent, self._secrets, children, settings)
 
     def _new_loop(self) -> StepLoop:
         parts = self._parts
@@ -136,7 +80,7 @@ class Run:
             ended,
             text=self.text,
             route=self.route,
-            usage=self.usage,
+            usage=self._own.usage,
             error=self._secrets.redact(ended.error),
             incomplete=self._answered and ended.status == "error",
             refused=tuple(self._toolbox.refused),
@@ -148,16 +92,10 @@ class Run:
     ) -> str:
         return await self._steps.delegate(task, on_step, agent)
 
-    def _count(self, route: Route, usage: Usage) -> None:
-        self.usage += usage
-        before = self._history.session.usage
-        total = before.get(route.label, Usage()) + usage
-        self._history.update_soon(usage={**before, route.label: total})
-
     async def finish(self, *, patient: bool) -> None:
         """Let the last writes land. After an interrupt, a locked store is not waited for."""
         with suppress(asyncio.CancelledError):
-            self._changes = await self._tracker.finish()
+            self._changes = await self._own.tracker.finish()
         with suppress(asyncio.CancelledError, TimeoutError):
             async with asyncio.timeout(None if patient else _IMPATIENT_SECONDS):
                 await self._conversation.saved()
@@ -260,7 +198,7 @@ class Run:
         tools = conversation.pin.tools
         readers = [tool for tool in tools if registry.kind(tool["name"]) in ("read", "search")]
         conversation.pin = replace(conversation.pin, tools=readers)
-        toolbox.gate = self._gate(Consent("plan", None, toolbox.gate.consent.save))
+        toolbox.gate = self._own.new_gate(Consent("plan", None, toolbox.gate.consent.save))
         title = dumps({"task": f"Review the changes to {counted(len(changes), 'file')}"})
         call, steps = ToolCall(f"user_{os.urandom(4).hex()}", "delegate", title), list[str]()
 

@@ -25,8 +25,9 @@ from ..tools.mcp.connection import Connection
 from ..tools.mcp.hub import Hub
 from ..tools.session_tools import SessionTools
 from .history import History
+from .parts import SessionParts
 from .rewind import position_to_retry, redo, rewind
-from .run import Run, SessionParts
+from .run import Run
 
 if TYPE_CHECKING:
     from ..tools.mcp.sign_in import SignIn
