@@ -9,6 +9,7 @@ from importlib import import_module
 
 from sessions.errors import HermesError
 
+from . import foreground
 from .arguments import parse
 from .output import tell
 
@@ -16,10 +17,8 @@ from .output import tell
 def main(argv: Sequence[str]) -> int:
     try:
         options = parse(argv)
-        if options.handler == "commands.chat.chat" and options.once is None:
-            from .foreground import fork
-
-            fork()  # Now, while there is little to copy.
+        if options.handler == "commands.chat.chat" and (options.once is None or options.detach):
+            foreground.fork()  # Now, while there is little to copy.
         module, _, function = options.handler.rpartition(".")
         command = getattr(import_module(f"hermes_cli.{module}"), function)
         # Only a command with an event loop works in the background. The others start sooner.
@@ -63,4 +62,5 @@ def run() -> None:
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             stream.flush()
-    os._exit(code)  # Everything is closed by now, and tearing the modules down takes 0.1 s.
+    # Everything is closed by now, and tearing the modules down takes 0.1 s.
+    foreground.end(code)

@@ -2,7 +2,7 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from sessions.errors import InputError
 from tui_gateway.base.install import missing_extra
 from tui_gateway.protocol import Choice, Open, Prompt
 
+from .. import foreground
 from .common import require_terminal
 from .overrides import OverridingClient, read_schema
 
@@ -63,7 +64,6 @@ def _open(options: Namespace) -> Open:
 
 def _once(options: Namespace) -> int:
     from ..headless import Headless
-    from .background import in_background
 
     with (headless := Headless(as_json=options.json, whole_only=bool(options.output_schema))):
         prompt = _prompt(options)
@@ -78,12 +78,9 @@ def _once(options: Namespace) -> int:
             schema = OutputSchema(read_schema(Path(options.output_schema)))
             attached = "\n\n".join(filter(None, (prompt.attached, schema.request)))
             prompt, schema_text = replace(prompt, attached=attached), schema.text
-
-        def run(let_go: Callable[[], None] | None = None) -> int:
-            client = OverridingClient(options, schema_text)
-            return headless.run(client, _open(options), prompt, let_go)
-
-        return in_background(run) if options.detach else run()
+        client = OverridingClient(options, schema_text)
+        let_go = partial(foreground.give_back, 0) if options.detach else None
+        return headless.run(client, _open(options), prompt, let_go)
 
 
 def chat(options: Namespace) -> int:

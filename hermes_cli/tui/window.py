@@ -21,7 +21,7 @@ from sessions.errors import HermesError
 from tui_gateway.client.interface import Client
 from tui_gateway.protocol import LogError
 
-from ..foreground import ENDING_SIGNALS
+from .. import foreground
 from . import shortcuts
 from .terminal import Output
 from .typeahead import TypeAhead, Typed
@@ -172,7 +172,7 @@ class Window(App[R], Generic[R], inherit_bindings=False, inherit_css=False):
         # Textual lays the first screen out several times, and would send each to the terminal.
         self._unpainted.enter_context(self.batch_update())
         if not self.is_headless:
-            for number in ENDING_SIGNALS:
+            for number in foreground.ENDING_SIGNALS:
                 asyncio.get_running_loop().add_signal_handler(number, self._signalled, number)
 
     def _signalled(self, number: int) -> None:
@@ -181,7 +181,7 @@ class Window(App[R], Generic[R], inherit_bindings=False, inherit_css=False):
         self.stopped_by = self.stopped_by or number
         if number != signal.SIGHUP:  # Which a run may outlive.
             # The terminal may have stopped reading what is still to be written.
-            last_resort = threading.Timer(_GRACE_SECONDS, os._exit, [128 + number])
+            last_resort = threading.Timer(_GRACE_SECONDS, foreground.end, [128 + number])
             last_resort.daemon = True
             last_resort.start()
         self.exit(return_code=128 + number)

@@ -48,8 +48,8 @@ def end_processes_of(home):
             os.kill(pid, signal.SIGKILL)
 
 
-def _forked(pid, parent):
-    return _about(pid, "cmdline") == _about(parent, "cmdline")
+def _stands_in(pid):
+    return _about(pid, "cmdline").startswith(b"hermes-tui ")
 
 
 class Terminal:
@@ -145,7 +145,7 @@ class Terminal:
 
     def __exit__(self, *_):
         if self.process.poll() is None:
-            forked = [pid for pid in children(self.process.pid) if _forked(pid, self.process.pid)]
+            forked = children(self.process.pid) if _stands_in(self.process.pid) else []
             self.process.send_signal(signal.SIGKILL)
             self.process.wait()
             until(lambda: not any(map(alive, forked)))
