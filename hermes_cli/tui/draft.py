@@ -2,11 +2,15 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Sequence
 
 from sessions.errors import HermesError
+from sessions.text import printable
 from tui_gateway.client.interface import Client
 from tui_gateway.protocol.drafts import GetLeftovers, ReleaseDraft, SaveDraft
+
+_COMMAND = re.compile(r"!|/[^/\s]*(\s|\Z)")
 
 
 class Draft:
@@ -18,11 +22,20 @@ class Draft:
         self._replaces: tuple[str, ...] = ()
         self._restored = self._ever_saved = False
         self._saving = asyncio.Lock()
+        self._last_seen = ""
 
     def add(self, text: str, images: Sequence[str] = ()) -> None:
         """Put something in front of what is there."""
         self.text = "\n\n".join(filter(None, (text, self.text)))
         self.images[:0] = images
+        self._last_seen = self.text
+
+    def prompt_was_typed(self) -> bool:
+        """Whether the user has edited it since the last call, and it is no command."""
+        before, self._last_seen = self._last_seen, self.text
+        if not self.text.strip() or _COMMAND.match(self.text):
+            return False
+        return self.text not in (before, printable(before))  # The composer holds either.
 
     def clear(self) -> None:
         self.text, self.images = "", []

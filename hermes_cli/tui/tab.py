@@ -57,6 +57,7 @@ class Tab:
         self._client = client
         self._detach: Callable[[], None] = lambda: None
         self._loading = asyncio.Lock()
+        self._told_of_typing = False
 
     @classmethod
     async def open(cls, client: Client, opened: p.Opened) -> "Tab":
@@ -143,6 +144,8 @@ class Tab:
             self._start_afresh()
         elif not isinstance(news, p.Dropped):
             self._apply(news)
+        if isinstance(news, p.Snapshot | p.StatusChanged | p.BranchChanged | p.RunEnded):
+            self._told_of_typing = False
         if self.status.approve != "plan":
             self.usual_mode, self.plan = self.status.approve, None
         elif isinstance(news, p.RunStarted | p.BranchChanged):
@@ -192,20 +195,26 @@ class Tab:
         await self.send(p.Interrupt(cause))
         await self._client.request(p.Settle(self.id))
 
-    async def save_draft(self) -> bool:
-        return await self.draft.save(self.id)
+    async def save_draft(self) -> None:
+        """Called soon after each edit, so the session also hears from here that the user types."""
+        typed = self.draft.prompt_was_typed() and not self._told_of_typing
+        await self.draft.save(self.id)
+        if typed and self.watcher and self.status.stored and not self.running:
+            self._told_of_typing = True
+            with suppress(HermesError):  # Its host may have gone.
+                await self.send(p.Typing())
 
     async def save(self) -> list[str]:
         """Write what the store lacks. Returns the text of whatever it would not take."""
         unsaved = await self._client.request(p.Save(self.id))
-        if not await self.save_draft():
+        if not await self.draft.save(self.id):
             unsaved.append(self.draft.text + "\n[image]" * len(self.draft.images))
         return unsaved
 
     async def leave(self) -> None:
         """Stop listening, and leave the draft for the next window."""
         self._detach()
-        await self.save_draft()
+        await self.draft.save(self.id)
         await self.draft.release()
 
     async def close(self) -> None:

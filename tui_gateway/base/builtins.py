@@ -17,6 +17,7 @@ _LOCAL_WINDOWS = {
 }
 
 _MODERN = "max_completion_tokens"
+_OPENAI = {"limit_field": _MODERN, "least_limit": 16, "structured_output": True, "cache_key": True}
 _ZAI_KEYS = "ZAI_API_KEY GLM_API_KEY Z_AI_API_KEY"
 
 
@@ -36,7 +37,7 @@ def _hosted(catalogue: str, **more: Any) -> Quirks:
 _TABLE = (
     _vendor(
         "openai", "OpenAI", "https://api.openai.com/v1", "OPENAI_API_KEY",
-        _hosted("openai", limit_field=_MODERN, structured_output=True, cache_key=True),
+        _hosted("openai", **_OPENAI),
         api_mode="responses",
     ),
     _vendor(
@@ -114,7 +115,7 @@ _TABLE = (
     _vendor("nous", "Nous", "https://inference-api.nousresearch.com/v1", "NOUS_API_KEY", Quirks()),
     _vendor(
         "azure", "Azure OpenAI", "${AZURE_OPENAI_ENDPOINT}/openai/v1", "AZURE_OPENAI_API_KEY",
-        _hosted("azure", limit_field=_MODERN, structured_output=True, cache_key=True),
+        _hosted("azure", **_OPENAI),
         api_mode="responses",
     ),
     _vendor(
@@ -129,6 +130,7 @@ _TABLE = (
         model=next(iter(LOCAL_MODELS)), models=_LOCAL_WINDOWS, max_tokens=2048,
         # The server does not say when a template drops tools or earlier calls, as SmolLM's do.
         tool_calls="prompted",
+        quirks=Quirks(keeps_prompts=False),
         command=(
             sys.executable, "-P", "-m", "tui_gateway.providers.local_model", "{model}", "{port}"
         ),

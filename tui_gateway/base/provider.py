@@ -47,6 +47,10 @@ class Quirks(Struct, frozen=True):
     """With `image_side`: the longest image that it takes, as base64."""
     structured_output: bool = False
     """It can hold the answer to a JSON schema, and still let the model call tools."""
+    keeps_prompts: bool = True
+    """It may remember what it has read, from one request to the next."""
+    least_limit: int = 1
+    """The lowest output limit that it takes."""
     catalogue: str = ""
     """Its id in genai-prices."""
 
@@ -82,6 +86,10 @@ class Provider(Struct, frozen=True):
     """Its sessions stay at home: the shared fallback chain does not apply unless asked for."""
     priced: bool = True
     tool_calls: ToolCalls = "auto"
+    warm: bool | None = None
+    """Whether its prompt cache is filled while the user types. None leaves that to what it is."""
+    like: str = ""
+    """The built-in that an entry says it is like."""
     quirks: Quirks = Quirks()
 
     def __repr__(self) -> str:

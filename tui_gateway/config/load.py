@@ -230,6 +230,7 @@ def _entry(name: str, table: EntryTable, env: Mapping[str, str]) -> Provider:
         model="" if url or table.models else BUILTINS["copilot"].model,
         command=table.command,
         priced=not table.command,
+        like=builtin_id(table.like),
         quirks=BUILTINS[builtin_id(table.like)].quirks if table.like else quirks_at(url),
     )
     return _with_settings(entry, table)
@@ -256,4 +257,6 @@ def _with_settings(provider: Provider, table: BuiltinTable) -> Provider:
         changes["fallback"] = tuple(_list(Link, table.fallback, f"{where}.fallback"))
     if table.priced is not None:
         changes["priced"] = table.priced
+    if table.warm is not None:
+        changes["warm"] = table.warm
     return replace(provider, **changes)

@@ -43,6 +43,7 @@ class BuiltinTable(Struct, frozen=True):
     fallback: list[dict[str, Any]] | None = None
     priced: bool | None = None
     tool_calls: ToolCalls | None = None
+    warm: bool | None = None
 
 
 class EntryTable(BuiltinTable, frozen=True):

@@ -19,17 +19,19 @@ from .interface import Executor, RunContext
 from .refusals import RefusalsByModel
 from .repeats import watched
 from .stuck import RepeatingTextError
+from .warm_up import WarmUp
 
 
 class DirectExecutor(Executor):
-    def __init__(self, refusals: RefusalsByModel) -> None:
-        self._refusals = refusals
+    def __init__(self, refusals: RefusalsByModel, warm_up: WarmUp) -> None:
+        self._refusals, self._warm_up = refusals, warm_up
 
     async def reply(
         self, run: RunContext, conversation: Conversation, target: Target, key: str
     ) -> Message:
         route, pin, refusals = target.route, conversation.pin, self._refusals.of(target.route)
         request = await whole_request(run, conversation, target, key, refusals)
+        request = self._warm_up.make_way(request, of_session=conversation.outlives_run)
         seen = request.messages
         attached = {url for message in seen if message.role != "tool" for url in message.images}
         message = await refusals.send(

@@ -29,6 +29,10 @@ class Prompt(Tagged, frozen=True):
         return "\n\n".join(filter(None, (self.text, self.attached)))
 
 
+class Typing(Tagged, frozen=True):
+    """The user is writing a prompt, so a server of their own may read the history meanwhile."""
+
+
 class RunShell(Tagged, frozen=True):
     command: str
 
@@ -132,5 +136,5 @@ class UseServers(Tagged, frozen=True):
 Command = (
     Prompt | RunShell | Interrupt | Answer | Choose | SetApproval | Compact | Rewind | Retry
     | Checkout | Rename | MoveTo | Reload | UseServers | Continue | TryNow | Redo | Review
-    | Reply | MoveToBackground | StopJob
+    | Reply | MoveToBackground | StopJob | Typing
 )  # fmt: skip

@@ -2,17 +2,17 @@
 
 import asyncio
 import re
+import time
 from urllib.parse import quote
 
 from msgspec import Struct
 
 from sessions.jsontext import dig
 
-from ..base import urls
 from ..base.provider import Provider
 from ..wire.failures import Failure
 from ..wire.transport import Transport
-from . import discovery
+from . import discovery, own_servers
 
 _SECONDS = 8
 _WAIT_SECONDS = 1
@@ -26,6 +26,10 @@ class Ability(Struct, frozen=True):
     max_tokens: int = 0
 
 
+_Asked = tuple[asyncio.Task[Ability], float]
+"""An answer, and the time until which a request waits for it."""
+
+
 def _is_claude(provider: Provider, model: str) -> bool:
     return provider.api_mode == "anthropic_messages" and "claude" in model
 
@@ -35,29 +39,40 @@ class Abilities:
 
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
-        self._answers: dict[tuple[str, str], asyncio.Task[Ability]] = {}
+        self._answers: dict[tuple[str, str], _Asked] = {}
 
     async def of(self, provider: Provider, model: str, key: str) -> Ability:
+        """A late answer serves later requests."""
+        if not (asked := await self._asked(provider, model, key)):
+            return Ability()
+        answer, due = asked
+        if not answer.done() and (left := due - time.monotonic()) > 0:
+            await asyncio.wait([answer], timeout=left)
+        return answer.result() if answer.done() else Ability()
+
+    async def settled(self, provider: Provider, model: str, key: str) -> None:
+        """Wait for the answer, however late."""
+        if asked := await self._asked(provider, model, key):
+            await asyncio.wait([asked[0]])
+
+    async def _asked(self, provider: Provider, model: str, key: str) -> _Asked | None:
         url = provider.base_url
-        own_server = provider.local or urls.is_loopback(url) or url.lower().startswith("http:")
+        own_server = provider.local or own_servers.may_be_own(url)
         wanted = not provider.max_tokens if _is_claude(provider, model) else own_server
         if not wanted:
-            return Ability()
+            return None
         await self._transport.client(provider, key)
-        if not (answer := self._answers.get((url, model))):
+        if (url, model) not in self._answers:
             answer = asyncio.create_task(self._ask(provider, model, key))
-            self._answers[url, model] = answer
-            await asyncio.wait([answer], timeout=_WAIT_SECONDS)  # A late one serves later requests.
-        return answer.result() if answer.done() else Ability()
+            self._answers[url, model] = answer, time.monotonic() + _WAIT_SECONDS
+        return self._answers[url, model]
 
     async def _ask(self, provider: Provider, model: str, key: str) -> Ability:
         ask = self._ollama if provider.quirks.cuts_silently else self._llama_cpp
         try:
             if _is_claude(provider, model):
                 return await self._anthropic(provider, model, key)
-            return await ask(
-                provider, model, key, provider.base_url.rstrip("/").removesuffix("/v1")
-            )
+            return await ask(provider, model, key, own_servers.root(provider))
         except Failure as failure:
             if failure.kind == "unreachable" or failure.status == 503:  # It is not up yet.
                 del self._answers[provider.base_url, model]
@@ -92,7 +107,7 @@ class Abilities:
         return Ability("tools" in able, "vision" in able) if isinstance(able, list) else Ability()
 
     async def close(self) -> None:
-        answers = list(self._answers.values())
+        answers = [answer for answer, _ in self._answers.values()]
         for answer in answers:
             answer.cancel()
         await asyncio.gather(*answers, return_exceptions=True)

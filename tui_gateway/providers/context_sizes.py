@@ -43,7 +43,7 @@ class ContextSizes:
                 try:
                     size = await discovery.context_size(self._transport, provider, key, route.model)
                 except Failure as failure:
-                    if failure.kind == "unreachable":  # It is asked again once it is back.
+                    if failure.kind == "unreachable" or failure.loading:  # It is asked again.
                         return self.known(route, provider)
                 learned, _, at = self._facts.recall(name).partition(" ")
                 if not size and (reloads or not at or time.time() < float(at) + _TRUSTED_SECONDS):

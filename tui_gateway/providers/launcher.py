@@ -44,6 +44,10 @@ class _Running:
         return [one_line(line, 300) for line in lines[-count:]]
 
 
+def _command(provider: Provider, model: str, env: Mapping[str, str]) -> list[str]:
+    return [provider.expand(word, env).replace("{model}", model) for word in provider.command]
+
+
 class Launcher:
     def __init__(self, children: Children, transport: Transport, logs: Path) -> None:
         self._children, self._transport, self._logs = children, transport, logs
@@ -62,9 +66,7 @@ class Launcher:
         """`provider` at the address where its server now answers."""
         if not provider.command:
             return provider
-        command = [
-            provider.expand(word, env).replace("{model}", model) for word in provider.command
-        ]
+        command = _command(provider, model, env)
         async with self._starting:
             started, running = self._running.get(provider.identity, (None, None))
             if running and (started != command or running.child.exited):
@@ -81,6 +83,12 @@ class Launcher:
                 finally:
                     progress("")
             return replace(provider, base_url=running.provider.base_url)
+
+    def serves_another(self, provider: Provider, model: str, env: Mapping[str, str]) -> bool:
+        """Whether `ready` would first stop a server, which another session may be using."""
+        started, running = self._running.get(provider.identity, (None, None))
+        alive = running is not None and not running.child.exited
+        return alive and started != _command(provider, model, env)
 
     async def close(self) -> None:
         for _, running in self._running.values():

@@ -10,6 +10,8 @@ from ..providers.identity import Recovered
 from .live import LiveSession, require_sandbox
 from .subscribers import Viewer
 
+_NEW_PREFIX = (p.Rewind, p.Redo, p.Checkout, p.Retry, p.Compact, p.MoveTo, p.Reload)
+
 
 async def send(session: LiveSession, command: p.Command, guest: Viewer | None = None) -> None:
     """Raises HermesError for what it refuses. Commands take turns, but these never wait."""
@@ -19,6 +21,7 @@ async def send(session: LiveSession, command: p.Command, guest: Viewer | None = 
     match command:
         case p.Interrupt():
             session.runs.interrupt(command)
+            session.stop_warm_up(outdated=False)
         case p.Answer():
             session.approvals.answer(command)
         case p.Reply():
@@ -29,10 +32,16 @@ async def send(session: LiveSession, command: p.Command, guest: Viewer | None = 
                 session.try_now.set()
         case p.MoveToBackground():
             session.tools.jobs.move_to_background()
+        case p.Typing():
+            await session.typing()
+            session.runs.wake_if_due()
         case _:
             try:
                 async with session.runs.turns:
+                    route = session.row.route
                     await _obey(session, command)
+                    if isinstance(command, _NEW_PREFIX) or session.row.route != route:
+                        session.stop_warm_up(outdated=True)
             finally:
                 session.announce()
                 session.runs.wake_if_due()
@@ -101,7 +110,9 @@ async def _obey(session: LiveSession, command: p.Command) -> None:
             job = session.tools.jobs.get(number)
             job.wakes = False
             await job.stop()
-        case p.Interrupt() | p.Answer() | p.Reply() | p.TryNow() | p.MoveToBackground():
+        case (
+            p.Interrupt() | p.Answer() | p.Reply() | p.TryNow() | p.MoveToBackground() | p.Typing()
+        ):
             pass
         case _:
             assert_never(command)

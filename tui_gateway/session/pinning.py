@@ -70,12 +70,28 @@ async def _from_servers(
 
 async def settle_pin(history: History, run: RunContext, model: str, reload: bool) -> pin.Pin:
     pinned = stored_pin(history)
+    current, why = await due_pin(pinned, run, model, reload)
+    if damage := damage_notice(history.messages):
+        run.warn_once(damage)
+    if current is not pinned:
+        session, text = history.session, dumps(current)
+        with suppress(StoreError):
+            await history.store.write(lambda store: store.set_pin(session, text))
+    if why:
+        run.emit(p.Notice(f"The system prompt was pinned again: {why}."))
+    return current
+
+
+async def due_pin(
+    pinned: pin.Pin | None, run: RunContext, model: str, reload: bool
+) -> tuple[pin.Pin, str]:
+    """The pin for a request now, and why it is not `pinned`. It stores nothing."""
     served, instructions = await _from_servers(run, None if reload else pinned)
     problems: list[str] = []
     places = run.toolbox.places
     run.toolbox.skills = await asyncio.to_thread(skills.discover, places, problems.append)
     guides = await asyncio.to_thread(pin.guides, places, places.paths.settings, problems.append)
-    for problem in filter(None, [*problems, damage_notice(history.messages)]):
+    for problem in problems:
         run.warn_once(problem)
     inputs = pin.gather(
         run.config.agent,
@@ -95,9 +111,4 @@ async def settle_pin(history: History, run: RunContext, model: str, reload: bool
     if current is not pinned:
         system = current.system + "".join(instructions.values())
         current = replace(current, system=run.secrets.redact(system))
-        session, text = history.session, dumps(current)
-        with suppress(StoreError):
-            await history.store.write(lambda store: store.set_pin(session, text))
-    if why:
-        run.emit(p.Notice(f"The system prompt was pinned again: {why}."))
-    return current
+    return current, why

@@ -16,6 +16,7 @@ from ..config.keys import key_in_use
 from ..config.schema import Config
 from ..config.secrets import Secrets
 from ..executors.chain import Target
+from ..executors.warm_up import may_warm
 from ..policy.consent import Consent
 from ..providers.backends import Backends
 from ..providers.identity import Recovered
@@ -24,6 +25,7 @@ from ..tools.mcp import project
 from ..tools.mcp.connection import Connection
 from ..tools.mcp.hub import Hub
 from ..tools.session_tools import SessionTools
+from . import warming
 from .history import History
 from .parts import SessionParts
 from .rewind import position_to_retry, redo, rewind
@@ -59,6 +61,7 @@ class Runner:
             try_now=try_now,
             tools=tools,
         )
+        self.warm_up = self._parts.executors.warm_up
 
     def new_run(
         self,
@@ -68,6 +71,7 @@ class Runner:
         consent: Consent,
         steering: Callable[[], Iterable[p.Prompt]],
     ) -> Run:
+        self.warm_up.cancel_unless_sent()
         return Run(
             self._parts,
             config=config,
@@ -77,6 +81,25 @@ class Runner:
             connections=self.start_servers(config, cwd),
             steering=steering,
         )
+
+    def start_warm_up(
+        self, config: Config, recovered: Recovered, cwd: Path,
+        report: Callable[[Exception], str], announce: Callable[[], None],
+    ) -> None:  # fmt: skip
+        target = Target(recovered.route, recovered.provider)
+
+        async def work() -> None:
+            try:
+                servers = self._mcp.connect(self, config, cwd)
+                await warming.warm(self._parts, config, target, cwd, servers)
+            except HermesError:
+                pass  # The real request will meet it again, and tell.
+            except Exception as error:
+                report(error)
+            announce()  # Its usage may have been counted.
+
+        if target.route != self.warm_up.read_by and may_warm(target):
+            self.warm_up.start(target.route, work())
 
     async def load_sdk(self, provider: Provider, config: Config) -> None:
         if provider.api_mode != "copilot":
