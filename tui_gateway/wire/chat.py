@@ -50,6 +50,8 @@ def _options(request: Request) -> Json:
     if effort := request.effort:
         forms = {"reasoning": {"effort": effort}, "enable_thinking": effort != "none"}
         out[quirks.effort_field] = forms.get(quirks.effort_field, effort)
+    if request.asks_progress:
+        out["return_progress"] = True
     if request.limit:
         out[quirks.limit_field] = request.limit
     if route.service_tier:
@@ -129,6 +131,7 @@ class _Chunk(Struct, gc=False):
     usage: Json | None = None
     x_groq: Json | None = None
     timings: Json | None = None
+    prompt_progress: Any = None
     error: Any = None
     object: Any = None
 
@@ -143,6 +146,7 @@ class ChatReply(Reply):
         self._by_index: dict[object, Call] = {}
         self._details: list[Json] = []
         self._field = ""
+        self._read = -1
 
     def whole(self, body: Json) -> None:
         self.event(dumps(body).encode())
@@ -162,8 +166,18 @@ class ChatReply(Reply):
             usage = usage or choice.usage
         if usage := usage or (chunk.x_groq and chunk.x_groq.get("usage")):
             self.usage = _usage(usage, chunk.timings)
+        if chunk.prompt_progress:
+            self._reading(chunk.prompt_progress)
         if error:
             raise self.failure(data)
+
+    def _reading(self, report: object) -> None:
+        """llama.cpp counts the cached tokens among those that it has processed."""
+        cached, done, total = (count(dig(report, key)) for key in ("cache", "processed", "total"))
+        if self._read < done <= total:
+            self._read = done
+            self.progress += 1
+            self.on_reading(max(done - cached, 0), max(total - cached, 0))
 
     def _delta(self, delta: _Delta) -> None:
         thought = delta.reasoning_content or delta.reasoning

@@ -62,6 +62,10 @@ class Request(Struct, frozen=True):
     """A JSON schema for the answer, for a provider that can hold a model to one."""
     stale_until: float | None = None
     """The server has refused the signed reasoning of messages up to this time."""
+    reads_slowly: bool = False
+    """The server is a local one, which may take minutes to read a long prompt."""
+    asks_progress: bool = False
+    """It can say how far it has read."""
 
     @property
     def cache_key(self) -> str:
@@ -161,12 +165,14 @@ class Reply(ABC):
         """Grows with the reply's content. Keep-alives, empty deltas and padding leave it alone."""
         self.on_call: Callable[[str, Sequence[str]], None] = lambda _tool, _arguments: None
         """Hears of the latest call as it grows."""
+        self.on_reading: Callable[[int, int], None] = lambda _done, _total: None
+        """Hears how many of the prompt's uncached tokens the server has read."""
         self.prefix = ""
         """See `Encoder.prefix`."""
         self._any_event = False
         self._quirks, self._on_delta = quirks, on_delta
         self._events = Events()
-        self._chars = self._bytes = 0
+        self._chars = self._bytes = self._told = 0
 
     @abstractmethod
     def event(self, data: bytes) -> None:
@@ -179,6 +185,10 @@ class Reply(ABC):
     @abstractmethod
     def signed(self) -> Json | None:
         """What has to be replayed with this reply."""
+
+    @property
+    def begun(self) -> bool:
+        return self._chars > 0
 
     def feed(self, chunk: bytes) -> None:
         self._bytes += len(chunk)
@@ -206,6 +216,14 @@ class Reply(ABC):
             take(data)
         except MALFORMED as error:
             raise Failure("transient", f"the stream broke off or is malformed ({error})") from error
+        finally:
+            self._tell()
+
+    def _tell(self) -> None:
+        """Pass on what was added since the last time, as one delta."""
+        start, self._told = self._told, len(self.text)
+        if start < self._told:
+            self._on_delta("".join(self.text[start:]), "".join(self.reasoning[start:]))
 
     def done(self) -> None:
         self.complete = self.closed = True
@@ -220,7 +238,6 @@ class Reply(ABC):
             self.text.append(text)
             self.reasoning.append(reasoning)
             self.grow(text + reasoning)
-            self._on_delta(text, reasoning)
 
     def grow(self, content: str = "", overhead: int = 0) -> None:
         """Count a piece of the reply. `overhead` is what keeping it takes besides its content."""
@@ -241,6 +258,7 @@ class Reply(ABC):
         )  # fmt: skip
 
     def parts(self) -> tuple[str, str]:
+        self._tell()
         return "".join(self.text), "".join(self.reasoning)
 
     def finish(self) -> Message:

@@ -5,9 +5,8 @@ import them only once there is a client.
 """
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import aclosing, contextmanager, suppress
+from contextlib import aclosing, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -22,13 +21,11 @@ from . import chat, messages, responses
 from .bodies import Bodies
 from .clients import build, read_body
 from .failures import Failure
-from .pacing import Pacer
 from .pieces import SLICE, Piece, chunks
+from .receiving import PATIENCE, Receiver
 from .reply import Reply, Request
 
 if TYPE_CHECKING:
-    import httpx2
-
     from .clients import Client
 
 WIRES = {
@@ -38,8 +35,8 @@ WIRES = {
 }
 _CONNECT_SECONDS = 10
 _LISTING_BYTES = 32 * 2**20
-_PATIENCE = 12
-"""How many idle timeouts a server may spend sending bytes that add nothing to the reply."""
+_READ_PER_IDLE = 12_000
+"""The bytes of prompt that a slow local server reads in one idle timeout: ten tokens a second."""
 
 
 @contextmanager
@@ -64,7 +61,7 @@ def _as_failures(idle: float) -> Iterator[None]:
             why = f" ({cause})" if "SSL" in str(cause) else ""
             raise Failure("unreachable", f"cannot connect{why}") from None
         if isinstance(cause, httpx2.TimeoutException):
-            raise Failure("transient", f"no data for {idle:g} s (the idle timeout)") from None
+            raise Failure("transient", f"no data for {idle:.5g} s (the idle timeout)") from None
         why = f" ({cause})" if str(cause) else ""
         raise Failure("transient", f"the connection was cut off{why}") from None
 
@@ -138,60 +135,33 @@ class Transport:
         headers = {"Content-Type": "application/json", "Content-Length": str(size)}
         if name := request.provider.quirks.cache_header:
             headers[name] = request.cache_key
-        options = {
-            "headers": headers,
-            "timeout": httpx2.Timeout(idle, connect=min(idle, _CONNECT_SECONDS)),
-        }
-        patience = idle * _PATIENCE
+        first_wait = idle
+        if request.reads_slowly:
+            first_wait *= min(1 + size / _READ_PER_IDLE, PATIENCE)
+        timeout = httpx2.Timeout(first_wait, connect=min(idle, _CONNECT_SECONDS))
+        receiver = Receiver(reply, idle, first_wait)
         try:
-            with _as_failures(idle):
-                async with asyncio.timeout(patience) as deadline:
+            with _as_failures(first_wait):
+                async with receiver.deadline:
                     response = await client.post(
                         wire.path,
                         cast_to=httpx2.Response,
                         content=b"".join(chunks(body)) if size <= SLICE else _slices(body),
-                        options=options,
+                        options={"headers": headers, "timeout": timeout},
                         stream=True,
                     )
                     async with aclosing(response):
-                        await _pump(response, reply, deadline, patience)
+                        await receiver.read(response.aiter_bytes())
         except TimeoutError:
-            if not reply.complete:
-                raise Failure("transient", f"nothing but keep-alives for {patience:g} s") from None
+            receiver.cut_short(receiver.timed_out())
+        except Failure as failure:
+            receiver.cut_short(failure)
 
 
 async def _slices(body: list[Piece]) -> AsyncIterator[bytes]:
     """Sent whole, a large body would be copied and encrypted in one turn of the event loop."""
     for chunk in chunks(body):
         yield chunk
-
-
-async def _pump(
-    response: "httpx2.Response", reply: Reply, deadline: asyncio.Timeout, patience: float
-) -> None:
-    """Moves `deadline` on whenever the reply grows."""
-    import httpx2
-
-    stream = response.aiter_bytes()
-    progress, pacer = 0, Pacer()
-    try:
-        async for chunk in stream:
-            reply.feed(chunk)
-            if reply.closed:
-                break
-            if reply.progress != progress and not deadline.expired():
-                progress = reply.progress
-                deadline.reschedule(asyncio.get_running_loop().time() + patience)
-            if time.monotonic() > pacer.due and not reply.complete:
-                await pacer.pause()
-        # Reading to the end lets the connection be used again, but is not worth waiting for.
-        with suppress(TimeoutError):
-            async with asyncio.timeout(0.1):
-                async for _ in stream:
-                    pass
-    except httpx2.TransportError:
-        if not reply.complete:
-            raise
 
 
 async def stamped(request: Request, reply: Message) -> Message:
