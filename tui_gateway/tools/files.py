@@ -1,18 +1,15 @@
 """Changing files as bytes, so that whatever an edit does not touch stays as it was."""
 
 import codecs
-import difflib
-import itertools
 import os
-import re
 from pathlib import Path
 
 from sessions.checkpoints import digest
 
+from . import line_diff
 from .output import ToolError
 
 MAX_EDIT_BYTES = 32 * 2**20
-_DIFF_LINES = 2000
 
 
 class MissingFileError(ToolError):
@@ -93,10 +90,6 @@ def rewritten(before: bytes | None, content: str) -> bytes:
     return bom + encoded(content.replace("\r\n", "\n").replace("\n", newline), encoding_of(before))
 
 
-def common_start(one: list[str], other: list[str]) -> list[tuple[str, str]]:
-    return list(itertools.takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False)))
-
-
 def diff(name: str, before: bytes | None, after: bytes) -> str:
     old, new = (
         [
@@ -107,21 +100,5 @@ def diff(name: str, before: bytes | None, after: bytes) -> str:
         else []
         for data in (before, after)
     )
-    # Matching is quadratic, so it gets only the part that differs.
-    start = max(0, len(common_start(old, new)) - 3)
-    end = max(0, len(common_start(old[start:][::-1], new[start:][::-1])) - 3)
-    old, new = old[start : len(old) - end], new[start : len(new) - end]
-    if min(len(old), len(new)) > _DIFF_LINES:
-        body = [
-            f"@@ -1,{len(old)} +1,{len(new)} @@",
-            *(f"-{x}" for x in old),
-            *(f"+{x}" for x in new),
-        ]
-    else:
-        body = list(difflib.unified_diff(old, new, lineterm=""))[2:]
-
-    def shifted(line: str) -> str:
-        moved = line.startswith("@@")
-        return re.sub(r"(?<=[-+])\d+", lambda m: str(int(m[0]) + start), line) if moved else line
-
-    return "\n".join([f"--- {name}", f"+++ {name}", *map(shifted, body)]) if body else ""
+    body = line_diff.hunks(old, new)
+    return "\n".join([f"--- {name}", f"+++ {name}", *body]) if body else ""

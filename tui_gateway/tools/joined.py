@@ -3,7 +3,7 @@
 import itertools
 import re
 
-from .files import common_start
+from .line_diff import common_start
 
 _LONGEST = 2000
 
@@ -14,8 +14,8 @@ def replacements(text: str, old: str, new: str) -> list[tuple[int, int, str]]:
     old_words, new_words = old.split(), new.split()
     if "\n" in old.strip() + new.strip() or len(old) > _LONGEST:
         return []
-    start = len(common_start(old_words, new_words))
-    end = len(common_start(old_words[start:][::-1], new_words[start:][::-1]))
+    start = common_start(old_words, new_words)
+    end = common_start(old_words[start:][::-1], new_words[start:][::-1])
     gone, come = (words[start : len(words) - end] for words in (old_words, new_words))
     if len(gone) != len(come) or not 0 < len(gone) < len(old_words):
         return []

@@ -54,7 +54,7 @@ def _strings(text: str) -> list[str]:
 
 def key(line: str) -> tuple[str, ...]:
     """The same for lines that differ only in spacing or typography."""
-    plain = _Plain(line).text
+    plain = line if line.isascii() else _Plain(line).text
     return (*_TOKEN.findall(plain), *_strings(plain))
 
 

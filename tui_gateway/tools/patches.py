@@ -1,7 +1,7 @@
 """The patch format of OpenAI's models: reading it, and applying its hunks to a file's text."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -16,7 +16,8 @@ _HEADER = re.compile(r"\*\*\* (Add|Update|Delete) File: *(\S.*)")
 _WRAPPED = re.compile(r"(?s)(?:```\w*|(?:apply_?patch *)?<<-? *['\"]?\w+['\"]?)\s*\n(.*)\n[`\w]+")
 _LINE_RANGES = re.compile(r"-\d+(?:,\d+)? \+\d+(?:,\d+)? @@.*")
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n)|([^\r\n]+)")
-_COMPARISONS: tuple[Callable[[str], object], ...] = (str, str.rstrip, loose.key)
+_Comparison = Callable[[str], object]
+_COMPARISONS: tuple[_Comparison, ...] = (str, str.rstrip, loose.key)
 
 
 class Hunk(Struct):
@@ -101,21 +102,32 @@ def parse(patch: str) -> list[Section]:
     return sections
 
 
-def _places(lines: list[str], wanted: list[str], start: int) -> list[int]:
-    """Where `wanted` begins, by the strictest comparison that finds it."""
-    for compared in _COMPARISONS:
-        have, want = list(map(compared, lines[start:])), list(map(compared, wanted))
-        found = [
-            start + at
-            for at, line in enumerate(have)
-            if line == want[0] and have[at : at + len(want)] == want
-        ]
-        if found:
-            return found
-    return []
+class _Lines:
+    """A file's lines. Each comparison goes through them once, however many hunks there are."""
+
+    def __init__(self, lines: list[str]) -> None:
+        self.count, self._lines = len(lines), lines
+        self._indexes: dict[_Comparison, dict[object, set[int]]] = {}
+
+    def starts(self, wanted: list[str], compared: _Comparison) -> list[int]:
+        if compared not in self._indexes:
+            self._indexes[compared] = defaultdict(set)
+            for at, line in enumerate(self._lines):
+                self._indexes[compared][compared(line)].add(at)
+        each = [self._indexes[compared][compared(line)] for line in wanted]
+        rarest = min(range(len(each)), key=lambda step: len(each[step]))
+        starts = sorted(at - rarest for at in each[rarest])
+        return [at for at in starts if all(at + step in one for step, one in enumerate(each))]
+
+    def places(self, wanted: list[str], start: int) -> list[int]:
+        """Where `wanted` begins, from `start` on, by the strictest comparison that finds it."""
+        for compared in _COMPARISONS:
+            if found := [at for at in self.starts(wanted, compared) if at >= start]:
+                return found
+        return []
 
 
-def _place(text: str, lines: list[str], hunks: Sequence[Hunk], start: int) -> int:
+def _place(text: str, lines: _Lines, hunks: Sequence[Hunk], start: int) -> int:
     """Where the first of `hunks` applies, at or after the line `start`."""
     hunk, old = hunks[0], hunks[0].side("-")
 
@@ -123,12 +135,11 @@ def _place(text: str, lines: list[str], hunks: Sequence[Hunk], start: int) -> in
         return MissError(reason, text, excerpts.nearest(text, wanted))
 
     for anchor in hunk.anchors:
-        keys = list(map(loose.key, lines))
-        found = [at for at, key in enumerate(keys) if key == loose.key(anchor)]
+        found = lines.starts([anchor], loose.key)
         later = [at for at in found if at >= start]
         if not found:
             raise miss(f"The line after @@, {anchor!r}, is not in the file.", anchor)
-        if len(later) > 1 and len(_places(lines, old or [anchor], later[0])) > 1:
+        if len(later) > 1 and len(lines.places(old or [anchor], later[0])) > 1:
             raise miss(f"The line after @@, {anchor!r}, occurs {len(later)} times.", anchor)
         start = later[0] if later else start
     if not old:
@@ -136,12 +147,13 @@ def _place(text: str, lines: list[str], hunks: Sequence[Hunk], start: int) -> in
             raise miss(
                 "A hunk that only adds lines needs a line of context.", "".join(hunk.anchors)
             )
-        return len(lines)
-    found = _places(lines, old, max(start, len(lines) - len(old)) if hunk.at_end else start)
+        return lines.count
+    found = lines.places(old, max(start, lines.count - len(old)) if hunk.at_end else start)
     if not found:
         reason = f"The hunk that begins {old[0][:200]!r} is not in the file, or is out of order."
         raise miss(reason, "\n".join(old))
-    if not hunk.anchors and len(found) > sum(other.side("-") == old for other in hunks):
+    alike = (other.side("-") == old for other in hunks)
+    if not hunk.anchors and len(found) > 1 and len(found) > sum(alike):
         reason = f"The hunk that begins {old[0][:200]!r} fits {len(found)} places. Add context."
         raise MissError(reason, text, [excerpts.around(at + 1, at + len(old)) for at in found])
     return found[0]
@@ -155,7 +167,7 @@ def patched(path: Path, before: bytes, hunks: Sequence[Hunk]) -> bytes:
     text = before.decode(encoding)
     bom = "\ufeff" if text.startswith("\ufeff") else ""
     rows = [(line or last, end) for line, end, last in _LINE.findall(text, len(bom))]
-    lines = [line for line, _ in rows]
+    lines = _Lines([line for line, _ in rows])
     newline = (Counter(end for _, end in rows if end).most_common(1) or [("\n", 0)])[0][0]
     result, appended, done = [], [], 0
     for number, hunk in enumerate(hunks):
@@ -164,7 +176,7 @@ def patched(path: Path, before: bytes, hunks: Sequence[Hunk]) -> bytes:
             appended += [(line, newline) for line in hunk.side("+")]
             continue
         result += rows[done:at]
-        pairs = zip(old, lines[at:], strict=False)
+        pairs = zip(old, (line for line, _ in rows[at : at + len(old)]), strict=True)
         levels = [(indentation.of(one), indentation.of(real)) for one, real in pairs if one.strip()]
         for mark, line in hunk.lines:
             if mark == " ":
