@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sessions.errors import InputError
 from tui_gateway import protocol as p
 from tui_gateway.base.rules import Rule
-from tui_gateway.policy import commands
+from tui_gateway.policy import command_patterns, commands
 
 from ..support.endpoint import Say, call, use
 from ..support.home import soon
@@ -33,7 +33,9 @@ ALLOWED = [
 
 def auto_approved(command):
     parts = commands.understood(command)
-    return bool(parts) and all(any(commands.allows(r, words) for r in ALLOWED) for words in parts)
+    return bool(parts) and all(
+        any(command_patterns.allows(r, words) for r in ALLOWED) for words in parts
+    )
 
 
 @pytest.mark.parametrize(
@@ -121,12 +123,12 @@ def test_anything_else_asks(command):
     ],
 )
 def test_a_deny_rule_finds_its_command_wherever_it_is(command):
-    assert commands.denies(Rule.parse("shell(git push *)"), command)
+    assert command_patterns.denying([Rule.parse("shell(git push *)")], command)
 
 
 @pytest.mark.parametrize("command", ["git stash push", "echo git push", "git pushy"])
 def test_a_deny_rule_leaves_other_commands_alone(command):
-    assert not commands.denies(Rule.parse("shell(git push *)"), command)
+    assert not command_patterns.denying([Rule.parse("shell(git push *)")], command)
 
 
 PIECES = [

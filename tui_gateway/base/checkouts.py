@@ -9,10 +9,11 @@ def checkout_of(folder: Path) -> Path | None:
     return next((top for top in (folder, *folder.parents) if os.path.exists(top / ".git")), None)
 
 
-def _pointed_to(file: Path) -> Path:
+def pointed_to(file: Path) -> Path:
+    """The path that a `.git` or `gitdir` file holds."""
     if not file.is_file():
         raise FileNotFoundError(file)
-    text = os.fsdecode(file.read_bytes()).removeprefix("gitdir: ").rstrip("\n")
+    text = os.fsdecode(file.read_bytes()).removeprefix("gitdir: ").rstrip("\r\n")
     return Path(os.path.realpath(file.parent / text))
 
 
@@ -20,8 +21,8 @@ def main_checkout(top: Path) -> Path:
     """The checkout that the worktree at `top` was added to, or else `top`. Anyone can write a
     `.git` file that claims a repository, so the repository has to name the worktree too."""
     try:
-        record = _pointed_to(top / ".git")
-        linked = _pointed_to(record / "gitdir") == top.resolve() / ".git"
+        record = pointed_to(top / ".git")
+        linked = pointed_to(record / "gitdir") == top.resolve() / ".git"
     except (OSError, ValueError):
         return top
     return record.parents[2] if linked and record.parts[-3:-1] == (".git", "worktrees") else top

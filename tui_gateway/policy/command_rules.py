@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..base.rules import Rule, literal, wildcard
 from . import commands, looks, outside, prefixes, sensitive
+from .command_patterns import allows, denying, risky
 from .consent import Action, Consent
 from .file_rules import FileRules
 from .places import WRITERS, Places
@@ -38,9 +39,8 @@ class CommandRules:
 
     def judge(self, action: Action) -> Ruling:
         places, command, mode = self._places, action.subject, self._consent.mode
-        for rule in places.deny:
-            if rule.covers("shell") and commands.denies(rule, command):
-                return denied(rule)
+        if rule := denying([rule for rule in places.deny if rule.covers("shell")], command):
+            return denied(rule)
         sandboxed = mode == "sandbox" and action.sandboxable and not action.outside
         reached = reach(command, action.path)
         if denial := self._reach_denial(reached, sandboxed):
@@ -93,7 +93,7 @@ class CommandRules:
         return Ruling("ask", reason, [Rule("shell", one) for some in wider for one in some])
 
     def _allows(self, rule: Rule, step: Step, reached: Reach) -> bool:
-        if not commands.allows(rule, step.part):
+        if not allows(rule, step.part):
             return False
         if not rule.exact:
             return True
@@ -139,7 +139,7 @@ class CommandRules:
         places = self._places
         for step in steps:
             commits = step.part.words[:2] in prefixes.COMMITTING and step.folders
-            if not (commits or self._doubt(step) is None) or commands.risky(step.part.words):
+            if not (commits or self._doubt(step) is None) or risky(step.part.words):
                 return False
         if reached.unsure or not all(map(places.inside, (*reached.folders, *reached.named))):
             return False

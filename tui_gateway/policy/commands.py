@@ -1,8 +1,9 @@
 """What a shell command would run, as bash's grammar has it.
 
-Allowing is narrow: only plain commands joined by `&&`, `||`, `;` and `|` count as understood,
+`understood` is narrow, for allowing: only plain commands joined by `&&`, `||`, `;` and `|` count,
 with redirects that only join or discard output.
-Denying is wide: it looks inside substitutions, `bash -c` strings and wrappers such as `env`.
+`everything_run` is wide, for denying: it looks inside substitutions, `bash -c` strings and wrappers
+such as `env`.
 """
 
 import re
@@ -10,8 +11,6 @@ import shlex
 from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
-
-from ..base.rules import Rule, wildcard
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
@@ -43,7 +42,7 @@ _PLAIN = frozenset(
 _JOINTS = ("&&", "||", "|")
 _HARMLESS_REDIRECT = re.compile(rb"(?:[12]?>&[12]|(?:[12&]?>>?|<) ?/dev/null)(?=[ \t\n;|]|&&|\Z)")
 _SHELLS = frozenset(["sh", "bash", "zsh", "dash", "ksh", "fish", "eval", "su"])
-_WRAPPERS = _SHELLS | frozenset(
+WRAPPERS = _SHELLS | frozenset(
     [
         "env",
         "xargs",
@@ -68,49 +67,6 @@ _WRAPPERS = _SHELLS | frozenset(
         "chroot",
     ]
 )
-_PROGRAMMABLE = frozenset(
-    [
-        "awk",
-        "gawk",
-        "mawk",
-        "source",
-        ".",
-        "trap",
-        "alias",
-        "hash",
-        "enable",
-        "export",
-        "declare",
-        "typeset",
-        "local",
-        "readonly",
-        "let",
-        "read",
-        "mapfile",
-        "readarray",
-        "set",
-        "shopt",
-        "test",
-    ]
-)
-# Options that make a program that looks harmless write a file or run something.
-_RISKY = {
-    "sort": r"-[^-]*[oT]|--(o|com|t)",
-    "find": r"-(exec|ok|delete|fprint|fls)",
-    "fd": r"-[^-]*[xX]|--exec",
-    "rg": r"--pre|--hostname-bin",
-    "git": r"--(out|ext|exec|upload|receive|open-f|config|textconv)|-O|-c$|.*ext::",
-    "tree": r"-[^-]*[oR]",
-    "tar": r"-[^-]*[IF]|--(to-c|use-c|checkpoint-a|rsh|rmt|info|new-v)",
-    "date": r"-[^-I]*s|--s",
-    "file": r"-[^-]*C|--co",
-    "printf": r"-v",
-    "less": r"-[^-]*[oO]|--log|--LOG|\+",
-    "man": r"-[^-]*[PH]|--(pager|html)",
-    "base64": r"-[^-]*o|--o",
-    "curl": r"-[^-]*[oOKTDc]|--(output|remote-name|config|upload|dump|cookie-jar|trace)",
-}
-_WRITES_SECOND_OPERAND = ("uniq", "xxd")
 
 
 class Part(NamedTuple):
@@ -145,6 +101,11 @@ def _text(node: "Node") -> str:
     return (node.text or b"").decode(errors="replace")
 
 
+def split(text: str) -> Words:
+    """As `shlex.split`, which is slow, and needed only where something is quoted."""
+    return shlex.split(text) if re.search(r"""['"\\]""", text) else re.findall(r"[^ \t\r\n]+", text)
+
+
 def understood(command: str) -> list[Part] | None:
     """Each simple command, if those are all that `command` holds."""
     # The grammar and bash disagree about escaped white space and other control characters.
@@ -175,7 +136,7 @@ def understood(command: str) -> list[Part] | None:
             return None
         if node.type == "command":
             try:
-                words = shlex.split(text)
+                words = split(text)
             except ValueError:
                 return None
             raw = list(map(_text, node.children))
@@ -184,57 +145,6 @@ def understood(command: str) -> list[Part] | None:
             parts.append(Part(words, text, raw, joint, piped=False))
             joint = ";"
     return parts or None
-
-
-def risky(words: Words) -> bool:
-    program, arguments = words[0].rpartition("/")[2], words[1:]
-    if program in _PROGRAMMABLE or (program in _WRAPPERS and program != "find"):
-        return True
-    if program == "sed":  # Its scripts can write and run, so only printing lines is plain.
-        script, *files = [word for word in arguments if word != "-n"] or [""]
-        return not re.fullmatch(r"[\d,$]+p", script) or any(w[:1] in "-*?[" for w in files)
-    if program in _WRITES_SECOND_OPERAND:
-        operands = [word for word in arguments if word == "-" or not word.startswith("-")]
-        return len(operands) > 1 or any(set(word) & set("*?[") for word in operands)
-    if program not in _RISKY:
-        return False
-    for before, word in zip(words, arguments, strict=False):
-        # A glob can expand to an option, given a file with such a name.
-        expands = re.match(r"(?:-[^=]*)?[*?\[]", word) and not re.match(
-            "-i?(name|path)$|-g$|--$", before
-        )
-        if expands or re.match(_RISKY[program], word):
-            return True
-    return False
-
-
-def _matches(rule: Rule, words: Words) -> bool:
-    text = " ".join(words)
-    try:
-        pattern = " ".join(shlex.split(rule.pattern.replace("\\*", "\0"))).replace("\0", "\\*")
-    except ValueError:
-        pattern = rule.pattern
-    return wildcard(pattern, text) or (pattern.endswith(" *") and wildcard(pattern[:-2], text))
-
-
-def allows(rule: Rule, part: Part) -> bool:
-    if " " in part.words[0]:
-        return False
-    if not rule.exact:
-        return _matches(rule, part.words) and not risky(part.words)
-    # Quotes matter where they change what is meant: `rm "a b"` is not `rm a b`, nor `'*'` `*`.
-    if set(part.text) & set("*?[~"):
-        return wildcard(rule.pattern, part.text)
-    try:
-        return shlex.split(rule.pattern) == part.words
-    except ValueError:
-        return False
-
-
-def denies(rule: Rule, command: str) -> bool:
-    return wildcard(rule.pattern, command.strip()) or any(
-        _matches(rule, words) for words in everything_run(command)
-    )
 
 
 def everything_run(command: str, depth: int = 0) -> Iterator[Words]:
@@ -249,13 +159,14 @@ def everything_run(command: str, depth: int = 0) -> Iterator[Words]:
         words = [_unquoted(_text(child)) for child in kept]
         if not words:
             continue
-        wrapped = words[0].rpartition("/")[2] in _WRAPPERS
+        wrapped = words[0].rpartition("/")[2] in WRAPPERS
         for start in range(min(len(words), 50) if wrapped else 1):
             program, rest = words[start].rpartition("/")[2], words[start + 1 :]
             yield [words[start], *rest]
             while program == "git" and rest and rest[0].startswith("-"):
                 rest = rest[2 if rest[0] in ("-C", "-c", "--git-dir", "--work-tree") else 1 :]
-            yield [program, *rest]
+            if program != words[start] or len(rest) < len(words) - start - 1:
+                yield [program, *rest]
             if program in _SHELLS:
                 for script in rest:
                     yield from everything_run(script.removeprefix("<<<"), depth + 1)
@@ -290,6 +201,6 @@ def alternatives(pattern: str) -> list[str]:
 
 def _unquoted(word: str) -> str:
     try:
-        return " ".join(shlex.split(word))
+        return " ".join(split(word))
     except ValueError:
         return word

@@ -30,8 +30,8 @@ class FileRules:
     def path_denial(self, path: Path, *tools: str) -> Ruling | None:
         if self._places.ours(path):
             return Ruling("deny", OURS)
-        rules = (rule for rule in self._places.deny if rule.covers(*tools))
-        return next((denied(rule) for rule in rules if self._places.denied_by(rule, path)), None)
+        rule = self._places.denying(path, *tools)
+        return denied(rule) if rule else None
 
     def path_allowed(self, path: Path, tools: Sequence[str], special: bool) -> bool:
         """A `special` file is allowed only by a rule that was plainly written for its kind."""

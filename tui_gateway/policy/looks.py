@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from . import commands, git_looks, searches
+from .command_patterns import risky
 from .commands import Part, Words
 from .places import Places
 from .sight import DoubtError, Sight, parse
@@ -61,7 +62,7 @@ def changes_nothing(command: str) -> bool:
     def harmless(words: Words) -> bool:
         if words[0] == "git":
             return git_looks.changes_nothing(words[1:])
-        return is_known(words[0]) and not commands.risky(words)
+        return is_known(words[0]) and not risky(words)
 
     parts = commands.understood(command) if len(command) <= _QUICKLY_PARSED_CHARS else None
     return parts is not None and all(harmless(part.words) for part in parts)

@@ -1,6 +1,7 @@
 """A project: the rules that hold in it, which files are its own or ours, and which are hidden."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -35,6 +36,12 @@ def pattern_of(rule: Rule) -> str:
 
 def _matches_at_any_depth(pattern: str) -> bool:
     return "/" not in pattern or pattern.startswith("**/")
+
+
+def _clue(rule: Rule) -> str:
+    """Text that every path holds which the rule matches. Dots can come from a relative name."""
+    pieces = re.split(r"[/*\\]", pattern_of(rule).casefold())
+    return max((piece for piece in pieces if piece.strip(".")), key=len, default="")
 
 
 def _from_outside(rule: Rule, project: Path, related: bool) -> Iterator[Rule]:
@@ -79,7 +86,7 @@ class Places:
             for text in table.deny:
                 self.deny += _from_outside(Rule.parse(text), project, related)
         self.hiding = [rule for rule in self.deny if rule.covers("read_file")]
-        self.locking = [rule for rule in self.deny if rule.covers(*WRITERS)]
+        self._clues: dict[tuple[str, ...], list[tuple[str, Rule]]] = {}
         self._private = tuple(f"{path}/".casefold() for path in self.private)
         self._also_readable = tuple(f"{path}/" for path in also_readable)
         self._bases = {str(cwd), str(self.project)}
@@ -132,7 +139,7 @@ class Places:
         )
 
     def hidden(self, path: Path) -> bool:
-        return self.ours(path) or any(self.denied_by(rule, path) for rule in self.hiding)
+        return self.ours(path) or bool(self.hiding and self.denying(path, "read_file"))
 
     def open_to_repository(self, path: Path) -> bool:
         """Whether a file that we load for a repository, such as its AGENTS.md, may be sent.
@@ -143,22 +150,30 @@ class Places:
 
     def hidden_as_listed(self, real: str) -> bool:
         """`hidden` for a path that is known to be resolved, without touching the disk."""
-        return self._is_private(real) or any(self.denies(rule, real) for rule in self.hiding)
+        return self._is_private(real) or bool(self.hiding and self.denying(real, "read_file"))
 
-    def denied_by(self, rule: Rule, path: Path) -> bool:
-        return any(self.denies(rule, spelling) for spelling in _spellings(path))
+    def denying(self, path: Path | str, *tools: str) -> Rule | None:
+        """The first rule that closes `path` to any of `tools`. A string is taken as resolved.
+        Whole trees are checked, so most rules are passed over by their clue alone."""
+        if tools not in self._clues:
+            self._clues[tools] = [(_clue(rule), rule) for rule in self.deny if rule.covers(*tools)]
+        if not (clues := self._clues[tools]):
+            return None
+        names = [path] if isinstance(path, str) else _spellings(path)
+        text = "/".join(names).casefold()
+        for clue, rule in clues:
+            if clue in text and any(self._denies(rule, name) for name in names):
+                return rule
+        return None
 
-    def denies(self, rule: Rule, path: str) -> bool:
+    def _denies(self, rule: Rule, path: str) -> bool:
         """A pattern denies what it matches and all below it; without a slash, at any depth."""
         pattern = pattern_of(rule).casefold()
         anywhere = _matches_at_any_depth(pattern)
-        pattern = pattern.removeprefix("**/")
-        patterns = [pattern, f"{pattern}/*"]
-        if anywhere:
-            patterns += [f"*/{pattern}", f"*/{pattern}/*"]
+        pattern = f"{'*' * anywhere}/{pattern.removeprefix('**/')}/*"
         outside = anywhere and not within(path, str(self.project))
         names = [path] if outside else self._names(rule, path)
-        return any(wildcard(p, name.casefold()) for name in names for p in patterns)
+        return any(wildcard(pattern, f"/{name.casefold()}/") for name in names)
 
     def allowed_by(self, rule: Rule, path: Path) -> bool:
         real = os.path.realpath(path)

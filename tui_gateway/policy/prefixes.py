@@ -2,7 +2,8 @@
 
 import re
 
-from . import commands, looks
+from . import looks
+from .command_patterns import risky
 from .commands import Words
 
 _CHECKERS = """
@@ -33,7 +34,7 @@ def is_destructive(words: Words) -> bool:
     program = words[0].rpartition("/")[2]
     if program == "git":
         return words[:2] not in COMMITTING
-    return program.partition(".")[0] in _DESTRUCTIVE or program == "find" or commands.risky(words)
+    return program.partition(".")[0] in _DESTRUCTIVE or program == "find" or risky(words)
 
 
 def offered(words: Words) -> list[str]:

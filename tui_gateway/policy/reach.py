@@ -55,9 +55,8 @@ def reach(command: str, folder: Path) -> Reach:
         program, arguments = words[0].rpartition("/")[2], words[1:]
         if program in ("echo", "printf") and only_printed:
             continue
-        paths = [
-            path for word in _without_prose(program, arguments) for path in _existing(word, found)
-        ]
+        naming = dict.fromkeys(_without_prose(program, arguments))
+        paths = [path for word in naming for path in _existing(word, found)]
         found.named += paths
         for word in _written(program, arguments):
             found.written += _paths(word, found)
@@ -81,7 +80,7 @@ def reach(command: str, folder: Path) -> Reach:
 
 def _entered(command: str, folder: Path) -> Path:
     """Where a leading `cd` goes, if nothing else runs unless it got there. Otherwise `folder`."""
-    parts = commands.understood(command) or []
+    parts = ("cd " in command and commands.understood(command)) or []
     if len(parts) < 2 or parts[0].piped or any(p.joint not in ("&&", "|") for p in parts[1:]):
         return folder
     if not (plain := re.fullmatch(r"cd ([\w./][\w./-]*)", parts[0].text)):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from ..base.checkouts import pointed_to
 from .places import Places
 from .sight import DoubtError, output
 
@@ -81,8 +82,7 @@ class Repository:
             return ".git" in self.common.relative_to(places.project).parts
         back = self._own / "gitdir"
         if back.is_file():  # A worktree, which its repository knows of.
-            name = os.fsdecode(back.read_bytes()).strip()
-            return Path(os.path.realpath(self._own / name)) == self.top / ".git"
+            return pointed_to(back) == self.top / ".git"
         return "core.worktree" in keys  # A submodule.
 
     def _check_drivers(self, keys: list[str], index: list[str]) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from sessions.errors import InputError
 from sessions.text import one_line
 
+from ..base.checkouts import pointed_to
 from ..base.rules import wildcard
 from . import sensitive
 from .commons import Commons
@@ -162,8 +163,7 @@ def _toolchains(home: Path, env: Mapping[str, str], places: Places) -> list[Path
 def _outside_git_folder(project: Path) -> Iterator[Path]:
     """The repository that a worktree or a submodule belongs to."""
     if (project / ".git").is_file():
-        name = (project / ".git").read_text(errors="replace").removeprefix("gitdir:").strip()
-        own = Path(os.path.realpath(project / name))
+        own = pointed_to(project / ".git")
         if (own / "HEAD").is_file():
             yield from (folder for folder in own.parents if folder.name == ".git")
 

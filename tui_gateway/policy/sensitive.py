@@ -79,7 +79,8 @@ _SELF_RUNNING_FOLDERS = _folders(
 
 def named_like_credentials(path: str) -> bool:
     path = _BACKUP.sub("", path)
-    found = _CREDENTIAL_FILES.search(path) or _CREDENTIAL_FOLDERS.search(path)
+    last_two = path.rfind("/", 0, path.rfind("/"))  # None of the patterns has more names.
+    found = _CREDENTIAL_FILES.search(path, last_two) or _CREDENTIAL_FOLDERS.search(path)
     return bool(found) and not _PUBLIC.search(path)
 
 

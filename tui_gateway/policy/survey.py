@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from . import sensitive
-from .places import Places
+from .places import WRITERS, Places
 
 Finding = Literal["hidden", "credentials", "socket", "read-only"]
 _INSTALLED = ("node_modules", "site-packages")
@@ -51,9 +51,8 @@ def _credentials(path: str, is_folder: bool) -> bool:
 
 
 def _read_only(path: str, places: Places) -> bool:
-    return sensitive.named_like_self_running(path) or any(
-        places.denies(rule, path) or places.denies(rule, f"{path}/\1") for rule in places.locking
-    )
+    locked = places.denying(path, *WRITERS) or places.denying(f"{path}/\1", *WRITERS)
+    return bool(locked) or sensitive.named_like_self_running(path)
 
 
 def git_configs_with_secrets(git: Path) -> list[Path]:

@@ -38,15 +38,17 @@ def note(messages: Sequence[Message], start: int, places: Places, report: Report
     disk, so run it in a thread."""
     if not places.is_project:
         return ""
-    real = (Path(os.path.realpath(path)) for path in dict.fromkeys(_paths(messages, start, places)))
-    told = [m.content if m.role == "system" else m.notes for m in messages]
+    real = map(os.path.realpath, dict.fromkeys(_paths(messages, start, places)))
+    nearest = dict.fromkeys(path if os.path.isdir(path) else os.path.dirname(path) for path in real)
     notes: list[str] = []
-    for folder in dict.fromkeys(folder for path in real for folder in down_to(path, places)):
+    for folder in dict.fromkeys(
+        folder for path in nearest for folder in down_to(Path(path), places)
+    ):
         foreign = _NOT_THE_PROJECTS.intersection(folder.relative_to(places.project).parts)
         if foreign or places.cwd.is_relative_to(folder) or not guides.files_in(folder):
             continue
         mark = f"[End of guide {fingerprint(os.fsencode(folder))}]"  # Redaction leaves it whole.
-        if any(mark in text for text in told):
+        if any(mark in (m.content if m.role == "system" else m.notes) for m in messages):
             continue
         if sum(map(len, notes)) > guides.MAX_GUIDE_CHARS:  # The others wait for the next call.
             break

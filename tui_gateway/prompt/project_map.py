@@ -18,15 +18,11 @@ _MAX_ENTRIES = 1000
 
 
 def _shown(places: Places, path: str) -> bool:
-    if places.hidden_as_listed(path):
+    if places.hidden_as_listed(path) or places.denying(path, "glob"):
         return False
-    for rule in places.deny:
-        if rule.covers("glob") and places.denies(rule, path):
-            return False
-        # One such name would have every request denied.
-        if rule.tool == "model_request" and wildcard(rule.pattern, _name(places, path)):
-            return False
-    return True
+    # One such name would have every request denied.
+    rules = (rule for rule in places.deny if rule.tool == "model_request")
+    return not any(wildcard(rule.pattern, _name(places, path)) for rule in rules)
 
 
 def _name(places: Places, path: str) -> str:

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -68,12 +69,14 @@ def _yaml(text: str) -> Json:
 
     with suppress(yaml.YAMLError, RecursionError, ValueError):
         # An alias can stand for a list of lists that is too large to spell out.
-        if not any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
+        tokens = yaml.scan(text) if "*" in text else ()
+        if not any(isinstance(token, yaml.AliasToken) for token in tokens):
             fields = yaml.load(text, yaml.BaseLoader)
             return fields if isinstance(fields, dict) else {}
     return {}
 
 
+@lru_cache(maxsize=4096)  # Every prompt reads the files again, and YAML is slow to parse.
 def _fields(front: str) -> Json:
     """Descriptions often hold an unquoted colon, which must not cost the other fields."""
     if not (fields := _yaml(front)):

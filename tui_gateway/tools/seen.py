@@ -4,7 +4,7 @@ A message's `seen` maps a path to `DIGEST`, where it only knows of that version,
 `DIGEST:FIRST-LAST`, where it was shown those lines, or to `DIGEST:FIRST-`, up to the end.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from sessions.messages import Message, context
@@ -16,14 +16,14 @@ def note(path: Path, digest: str, first: int = 0, last: int | None = None) -> di
     return {well_formed(str(path)): digest + lines}
 
 
-def _notes(messages: Sequence[Message], path: Path) -> list[str]:
+def _notes(messages: Iterable[Message], path: Path) -> Iterator[str]:
     name = well_formed(str(path))
-    return [message.seen[name] for message in messages if message.seen and name in message.seen]
+    return (message.seen[name] for message in messages if message.seen and name in message.seen)
 
 
 def last_digest(messages: Sequence[Message], path: Path) -> str | None:
-    notes = _notes(messages, path)
-    return notes[-1].partition(":")[0] if notes else None
+    last = next(_notes(reversed(messages), path), None)
+    return None if last is None else last.partition(":")[0]
 
 
 def whole(messages: Sequence[Message], path: Path, digest: str) -> bool:

@@ -2,6 +2,8 @@
 
 import difflib
 import itertools
+import os
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from ..policy.gate import Gate
@@ -9,6 +11,14 @@ from . import walk
 
 _MOST_FILES = 20_000
 _MOST_SUGGESTED = 3
+
+
+def _likely(name: str, names: Collection[str]) -> Iterator[list[str]]:
+    """The likeliest first, which are also the quickest to find."""
+    yield [name]
+    stem = os.path.splitext(name)[0]
+    yield [other for other in names if os.path.splitext(other)[0] == stem]
+    yield difflib.get_close_matches(name, names, 10, 0.75)
 
 
 def for_missing(path: Path, gate: Gate) -> str:
@@ -23,9 +33,7 @@ def for_missing(path: Path, gate: Gate) -> str:
     def likeness(file: str) -> float:
         return difflib.SequenceMatcher(None, places.shown(Path(file)), places.shown(path)).ratio()
 
-    name = path.name.lower()
-    same_stem = [other for other in by_name if Path(other).stem == Path(name).stem]
-    for names in ([name], same_stem, difflib.get_close_matches(name, by_name, 10, 0.75)):
+    for names in _likely(path.name.lower(), by_name):
         found = sorted((f for one in names for f in by_name.get(one, ())), key=likeness)
         readable = filter(gate.permissions.may_read, map(Path, reversed(found)))
         if best := list(itertools.islice(readable, _MOST_SUGGESTED)):

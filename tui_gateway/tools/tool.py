@@ -1,6 +1,7 @@
 """What a tool is, and what it is given to work with."""
 
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Generic, TypeVar
 
@@ -96,7 +97,7 @@ class Tool(Struct, Generic[A], frozen=True, kw_only=True):
     """Its place in the list that the model sees."""
 
     def schema(self) -> Json:
-        whole = msgspec.json.schema(self.arguments)["$defs"][self.arguments.__name__]
+        whole = _schema_of(self.arguments)
         parameters = {
             "type": "object",
             "properties": {name: _plain(field) for name, field in whole["properties"].items()},
@@ -126,6 +127,12 @@ def usage(tool: Json) -> str:
         for name, field in (parameters.get("properties") or {}).items()
     ]
     return f"{tool['name']} takes: {', '.join(listed) or 'no arguments'}."
+
+
+@cache
+def _schema_of(arguments: type[Arguments]) -> Json:
+    schema: Json = msgspec.json.schema(arguments)["$defs"][arguments.__name__]
+    return schema
 
 
 def _plain(field: Json) -> Json:

@@ -43,11 +43,13 @@ def linked(folder: str) -> bool:
 
 
 def read(path: str) -> Version:
-    if not (found := status(path)):
-        return Version()
+    return read_found(path, found) if (found := status(path)) else Version()
+
+
+def read_found(path: str, found: os.stat_result) -> Version:
     if stat.S_ISLNK(found.st_mode):
         return Version.of(os.fsencode(os.readlink(path)), link=True)
-    with open(path, "rb") as file:
+    with open(path, "rb", buffering=0) as file:
         return Version.of(file.read(), stat.S_IMODE(found.st_mode))
 
 

@@ -13,6 +13,8 @@ from pathlib import Path
 from sessions.errors import HermesError
 from sessions.text import one_line
 
+from ...base.checkouts import pointed_to
+
 _SECONDS = 120
 _UNKNOWN = ("ls-files", "-z", "--others", "--exclude-standard")
 _ALWAYS_IGNORED = b"""
@@ -75,9 +77,9 @@ class Index:
     def tracked_but_ignored(self) -> list[str]:
         """What the project's own repository tracks in spite of an ignore rule."""
         theirs = self._root / ".git"
-        with suppress(SnapshotError, OSError):
+        with suppress(SnapshotError, OSError, ValueError):
             if theirs.is_file():  # A worktree or a submodule.
-                theirs = self._root / os.fsdecode(theirs.read_bytes()[len("gitdir: ") :].strip())
+                theirs = pointed_to(theirs)
             if (index := theirs / "index").is_file():
                 listed = self._git(
                     "ls-files", "-zci", "--exclude-standard", GIT_INDEX_FILE=str(index)

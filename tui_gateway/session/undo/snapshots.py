@@ -76,9 +76,11 @@ class Snapshots:
         if fresh or (
             (len(sizes) > _FEW_FILES or sum(sizes.values()) > _FEW_BYTES) and baseline.claim()
         ):
-            there = {name for name in present if os.path.lexists(self._path(name))}
+            there = {n for n in present if sizes.get(n) or os.path.lexists(self._path(n))}
             add = sorted(there & sizes.keys())
-            baseline.update(sorted(names), add, map(copy, add), there - sizes.keys())
+            baseline.update(
+                [] if fresh else sorted(names), add, map(copy, add), there - sizes.keys()
+            )
             names = self._differing()
         self._files = self._read_all(names)
 
@@ -124,7 +126,7 @@ class Snapshots:
             stamp = found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
             if why := self._why_not(path, found.st_size) or _TOO_MUCH * (found.st_size > room):
                 return _File(stamp, why_not=why)
-            version = disk.read(path)
+            version = disk.read_found(path, found)
             if b"PRIVATE KEY" in (version.data or b"") and sensitive.holds_credentials(path):
                 return _File(stamp, why_not="credentials")
             return _File(stamp, version)
@@ -133,9 +135,9 @@ class Snapshots:
 
     def _present(self, names: set[str]) -> set[str]:
         """Without those whose folder has become a link."""
-        folders = {os.path.dirname(name) for name in names} - {""}
+        folders = {name.rpartition("/")[0] for name in names} - {""}
         linked = {folder for folder in folders if disk.linked(self._path(folder))}
-        return {name for name in names if os.path.dirname(name) not in linked}
+        return {name for name in names if name.rpartition("/")[0] not in linked}
 
     def _read_all(self, names: set[str]) -> dict[str, _File]:
         present, files, room = self._present(names), {}, _STEP_BYTES
