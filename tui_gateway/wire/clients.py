@@ -6,6 +6,7 @@ The SDKs take long to import, so nothing here touches them until a client is nee
 import asyncio
 import gc
 import os
+import platform
 import ssl
 import sys
 import threading
@@ -112,7 +113,9 @@ def build(provider: Provider, key: str, env: Mapping[str, str]) -> "Client":
     with _without_sdk_defaults(), _importing(sdk):
         import anyio
 
-        anyio.run(anyio.sleep, 0)  # Loads its back end, which the first request would wait for.
+        # The first request would wait for these: anyio's back end, and `uname` for a header.
+        anyio.run(anyio.sleep, 0)
+        platform.platform()
         # Loading the system's certificates takes longer than a local model's first token.
         verify: ssl.SSLContext | bool = url.lower().startswith("https:")
         if provider.ssl_ca_cert:
