@@ -12,7 +12,7 @@ def undoing(home, size):
     with warmed(home) as terminal:
         slash(terminal, f"run-edit-{size}", END)
         terminal.idle(0.3)
-        yield "/undo, ms", slash(terminal, "/undo", "Restored") * 1000
+        yield "/undo, ms", slash(terminal, "/undo", "Deleted") * 1000
 
 
 def _cpu_of(work):
@@ -51,7 +51,7 @@ def taking_back(home, size):
             slash(terminal, SCRIPTED, END)
             for line, shown in (
                 ("/diff", "The last changes"),
-                ("/undo", "Restored"),
+                ("/undo files", "Restored"),
                 ("/redo", "Redid"),
                 ("/review", "Reviewed."),
             ):

@@ -156,7 +156,7 @@ async def test_native_edits_reach_the_real_files_and_its_sub_agents_pass_the_gat
     assert [asked.tool for asked in chat.heard(p.ApprovalNeeded)] == ["copilot__task", "shell"]
     assert sorted(path.name for path in home.project.iterdir()) == [".git", "made"]
     await chat.do(p.Rewind(0))
-    assert "Restored made." in chat.notices and "Not covered" not in chat.notices
+    assert "Deleted made." in chat.notices and "Not covered" not in chat.notices
 
 
 async def test_what_a_native_command_changed_is_undone(home, lab):

@@ -17,6 +17,8 @@ STATES = {"read": "completed", "fix": "in_progress", "test": "pending"}
     ("name", "arguments"),
     [
         ("todo", {"items": ITEMS}),
+        ("todo", {"items": [{"text": t, "status": s} for t, s in STATES.items()]}),
+        ("todo", {"items": [ITEMS[0], {"content": "fix", "status": "in_progress"}, "test"]}),
         ("TodoWrite", {"todos": [{"content": t, "status": s} for t, s in STATES.items()]}),
         ("update_plan", {"plan": [{"step": t, "status": s} for t, s in STATES.items()]}),
     ],

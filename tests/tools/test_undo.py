@@ -377,3 +377,14 @@ async def test_what_an_mcp_tool_changed_is_covered(home, lab):
     assert file.read_text() == "scribbled"
     await chat.do(p.Rewind(0))
     assert file.read_text() == "mine"
+
+
+async def test_undo_and_redo_say_which_files_they_deleted(home, lab):
+    home.write("old", "text")
+    lab.will(use("shell", command="rm old; echo text2 > new"))
+    chat = await home.chat(approve="all")
+    await chat.ask()
+    await chat.do(p.Rewind(0))
+    assert "Restored old. Deleted new." in chat.notices
+    await chat.do(p.Redo())
+    assert "Redid the changes to new. Deleted old." in chat.notices

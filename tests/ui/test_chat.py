@@ -249,7 +249,7 @@ async def test_undo_edit_retry_and_tree(home, lab):
         await ui.ask("one")
         await ui.ask("two")
         await ui.enter("/undo")
-        await ui.see("Restored f.")
+        await ui.see("Deleted f.")
         assert ui.app.composer.text == "two" and "reply two" not in ui.text
         await ui.ask(" changed")
         await ui.ask("/retry")

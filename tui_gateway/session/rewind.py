@@ -63,7 +63,12 @@ def _unrecorded_calls(history: History, start: int, steps: dict[str, Step]) -> l
 
 
 def _report(done: Restoration, left_out: Sequence[str], verb: str) -> Notice:
-    lines = [f"{verb} {_names(done.edits, done.cwd)}." if done.edits else "No file was restored."]
+    groups = {
+        verb: [edit for edit in done.edits if edit.after.digest],
+        "Deleted": [edit for edit in done.edits if not edit.after.digest],
+    }
+    said = [f"{did} {_names(edits, done.cwd)}." for did, edits in groups.items() if edits]
+    lines = [" ".join(said) or "No file was restored."]
     if done.skipped:
         lines.append(f"Left as it is: {_listed(done.skipped, '; ')}.")
     if left_out:

@@ -47,6 +47,7 @@ _OTHER_NAMES = {
     },
     "glob": {"pattern": "glob glob_pattern file_pattern", "path": _FOLDER},
     "delegate": {"task": "prompt goal", "agent": "subagent_type"},
+    "job": {"number": "id job job_id job_number"},
     "skill": {"name": "skill skill_name"},
 }
 _REMARKS = {"description", "explanation", "justification", "reason", "thought"}
@@ -140,7 +141,19 @@ def _grep(raw: Json, _: bool) -> None:
         raw["ignore_case"] = not raw.pop("case_sensitive")
 
 
-_CONVERSIONS = {"shell": _shell, "read_file": _read_file, "edit_file": _edit_file, "grep": _grep}
+def _todo(raw: Json, _: bool) -> None:
+    items = raw.get("items")
+    if isinstance(items, list) and "todos" not in raw and any(isinstance(i, dict) for i in items):
+        raw["todos"] = raw.pop("items")
+
+
+_CONVERSIONS = {
+    "todo": _todo,
+    "shell": _shell,
+    "read_file": _read_file,
+    "edit_file": _edit_file,
+    "grep": _grep,
+}
 
 
 def _arguments(text: str) -> Json | None:
