@@ -1,4 +1,4 @@
-"""Real windows on one session, which are opened, hung up and killed at random."""
+"""Real windows on one session, which are opened, detached, hung up and killed at random."""
 
 import asyncio
 import itertools
@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from sessions.errors import HermesError
-from sessions.messages import open_calls
+from sessions.messages import call_for, open_calls
 from tui_gateway import protocol as p
 
 from ..support.endpoint import Say, call
@@ -25,9 +25,12 @@ UPHEAVALS = int(os.environ.get("UPHEAVALS", "15"))
 async def test_hangups_attaches_and_kills_lose_nothing_and_repeat_nothing(home, lab):
     rng, numbers = random.Random(14), itertools.count()
 
-    def reply(_):
-        n = next(numbers)
-        calls = [call("shell", command=f"echo {n} >> ran; sleep 0.1")] if n % 4 != 3 else []
+    def reply(request):
+        n, last = next(numbers), request.messages[-1]
+        command = f"echo {n} >> ../ran; echo {n} > made-{n}; sleep 0.1"
+        calls = [call("shell", command=command)] if n % 4 != 3 else []
+        if calls and n % 2 and last["role"] == "user" and "Job " not in last["content"]:
+            calls = [call("shell", command=f"echo {n} >> ../ran; sleep 0.4", background=True)]
         return Say(f"Reply number {n}.", calls, piece=3, pause=0.02)
 
     lab.otherwise = reply
@@ -50,6 +53,13 @@ async def test_hangups_attaches_and_kills_lose_nothing_and_repeat_nothing(home, 
         windows.append(window := stack.enter_context(Terminal(home, "-r", "s")))
         await eventually(lambda: "╭" in window.text)
 
+    async def detach(window):
+        """Where only a job is running, it asks first."""
+        window.send("/detach\r")
+        await eventually(lambda: window.process.poll() is not None or "Detach?" in window.text)
+        await eventually(lambda: window.process.poll() is not None or not window.send("\r"))
+        windows.remove(window)
+
     async def compare_and_leave(guest):
         await guest.settled()
         await eventually(lambda: guest.messages == stored()[-len(guest.messages) :])
@@ -63,7 +73,7 @@ async def test_hangups_attaches_and_kills_lose_nothing_and_repeat_nothing(home, 
             rng.choice(windows).send(f"step {step}\r")
             pause = asyncio.ensure_future(asyncio.sleep(rng.uniform(0.05, 0.9)))
             await eventually(pause.done)
-            match rng.choice(["attach", "attach", "hang up", "kill", "kill the host"]):
+            match rng.choice(["attach", "attach", "hang up", "detach", "kill", "kill the host"]):
                 case "attach" if len(windows) < 3 and rng.random() < 0.5:
                     await open_window()
                 case "attach" if guests:
@@ -74,6 +84,8 @@ async def test_hangups_attaches_and_kills_lose_nothing_and_repeat_nothing(home, 
                         await guests[-1].send(p.Prompt(f"guest {step}"))
                 case "hang up":
                     windows.pop(rng.randrange(len(windows))).hang_up()
+                case "detach":
+                    await detach(windows[0])
                 case "kill":
                     windows.pop(rng.randrange(len(windows))).process.kill()
                 case "kill the host" if pid := host_of(home):
@@ -90,10 +102,21 @@ async def test_hangups_attaches_and_kills_lose_nothing_and_repeat_nothing(home, 
             windows.pop().hang_up()
         await eventually(lambda: not processes(home) and not sockets(home))
 
-    messages, ran = stored(), (home.project / "ran").read_text().split()
+    messages, ran = stored(), (home.root / "ran").read_text().split()
     asked = [c.arguments.split()[2] for message in messages for c in message.tool_calls]
     prompts = [message.content for message in messages if message.role == "user"]
     assert ran and len(ran) == len(set(ran)) and set(ran) <= set(asked)
     assert len(prompts) == len(set(prompts))
     assert len(asked) == sum(m.role == "tool" for m in messages) and not open_calls(messages)
+
+    chat = await home.chat("s")
+    await chat.do(p.Rewind(2))
+    left = {file.read_text().strip() for file in home.project.glob("made-*")} - {""}
+    cut_short = {
+        call_for(messages, at).arguments.split()[2]
+        for at, message in enumerate(messages)
+        if message.role == "tool" and message.status == "interrupted"
+    }
+    assert left <= cut_short and (not left or "when the program stopped" in chat.notices)
     assert not list(home.folder.glob("logs/*"))
+    print(f"{UPHEAVALS} upheavals, {len(ran)} commands run, {len(left)} files left after undo")

@@ -1,5 +1,6 @@
 """Background jobs: what the model and the user can do with them, and when they end."""
 
+import gc
 import json
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ import pytest
 
 from sessions.errors import InputError
 from tui_gateway import protocol as p
+from tui_gateway.tools.tool import Call
 
 from ..support.endpoint import Say, use
 from ..support.home import alive, soon, until
@@ -196,3 +198,26 @@ async def test_a_job_in_the_sandbox_takes_input_unasked_and_stays_confined(home,
     await chat.ask()
     assert "has ended. Exit code 4." in chat.results[1].content
     assert (home.project / "yes").exists() and not (home.root / "no").exists()
+
+
+@pytest.mark.parametrize("arguments", [{"id": 1}, {"job_id": "1"}, {"jobId": 1}, {"job": 1}])
+async def test_a_job_s_number_may_have_another_name(home, lab, arguments):
+    chat = await with_job(home, lab, SERVER)
+    lab.will(use("job", action="stop", **arguments))
+    await chat.ask()
+    assert "was stopped" in chat.results[-1].content
+
+
+async def test_a_stopped_job_does_not_keep_its_run_in_memory(home, lab):
+    def calls():
+        gc.collect()
+        return sum(
+            type(one) is Call and one.workspace.places.cwd == home.project
+            for one in gc.get_objects()
+        )
+
+    chat = await with_job(home, lab, SERVER)
+    assert calls() == 1
+    await chat.do(p.StopJob(1))
+    await chat.ask()
+    assert calls() == 0

@@ -112,6 +112,8 @@ async def _perform(
     timer = asyncio.get_running_loop().call_later(seconds, time_out) if seconds else None
     try:
         await _execute(job, command, call, background)
+    except asyncio.CancelledError:
+        pass  # Its traceback would keep the whole run in memory, for as long as the job is listed.
     except (OSError, ValueError, HermesError) as error:
         job.problem = str(error)
     except Exception as error:  # A job has no caller to raise it to.
