@@ -5,6 +5,7 @@ from pathlib import Path
 from tui_gateway import protocol as p
 
 from ..support.home import alive, until
+from .test_warming import types
 
 SERVER = f"""
 import os, sys, time
@@ -33,6 +34,19 @@ async def test_a_server_is_started_once_awaited_stopped_and_brought_back_by_resu
     chat = await home.reopen(chat)
     assert not alive(pid)
     assert alive((await chat.ask()).text.split()[0])
+
+
+async def test_typing_starts_the_server_but_never_stops_one(home):
+    use(home, sys.executable, "-c", SERVER, "{port}", "{model}")
+    chat = await home.chat()
+    await chat.ask()
+    chat = await home.reopen(chat)
+    await types(chat)
+    pid = (await chat.ask()).text.split()[0]
+    assert not chat.heard(p.Waiting)
+    await chat.do(p.Choose(p.Choice(model="large")))
+    await types(chat)
+    assert alive(pid)
 
 
 def test_the_server_ends_when_we_are_killed(home):

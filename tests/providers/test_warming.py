@@ -191,6 +191,19 @@ async def test_it_passes_the_policy(home, lab, tables):
     assert "denied by policy" in (await chat.ask()).error
 
 
+async def test_a_server_that_is_loading_its_model_is_waited_for(home, lab):
+    said = b'{"error": {"message": "Loading model"}}'
+    head = b"HTTP/1.1 503 No\r\nConnection: close\r\nContent-Length: %d\r\n\r\n" % len(said)
+    lab.pages["/props"] = Drip(head + said, b" ")
+    chat = await resumed(home, lab, {})
+    await chat.send(p.Typing())
+    await soon(lambda: len(lab.gets) > 1)
+    assert not lab.requests
+    lab.pages["/props"] = {"total_slots": 1}
+    await over()
+    assert len(lab.requests) == 1
+
+
 async def test_a_history_that_will_be_compacted_is_not_read(home, lab):
     home.use(lab, {**LLAMA, "context_length": 4000})
     stored(home, "word " * 3000, "Noted.")

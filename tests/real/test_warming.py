@@ -23,7 +23,7 @@ async def test_the_history_is_read_while_the_user_types(home, spawn, model, slot
     spawn([*llama_command(port, "sk-test-key", 4096, model), *more], f"{url}/health")
     entry = {"base_url": f"{url}/v1", "api_key": "sk-test-key", "max_tokens": 4}
     home.configure(providers={"lab": entry}, agent={"tools": ["shell"]})
-    texts = [f"Fact {n}: " + "the river runs past the old mill. " * 20 for n in range(6)]
+    texts = [f"Fact {n}: " + "the river runs past the old mill. " * 12 for n in range(4)]
     route = {"model": model, "model_config": {"provider": "lab"}}
     home.load({"id": "s", **route, "messages": exchange(*texts)})
 
@@ -38,6 +38,6 @@ async def test_the_history_is_read_while_the_user_types(home, spawn, model, slot
     if not early:
         await soon(lambda: not used_slots()[0]["is_processing"], 120)
     usage = (await chat.ask("What runs past the mill?")).usage
-    assert usage.input_tokens > 1000 and len(used_slots()) == 1
+    assert usage.input_tokens > 600 and len(used_slots()) == 1
     # All but the prompt and its notes.
     assert usage.cache_read_input_tokens >= (64 if early else usage.input_tokens - 100)

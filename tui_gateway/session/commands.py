@@ -1,16 +1,17 @@
 """What a live session does for each command."""
 
+from contextlib import suppress
 from typing import assert_never
 
-from sessions.errors import InputError
+from sessions.errors import HermesError, InputError
 
 from .. import protocol as p
 from ..base.paths import folder_name, working_folder
-from ..providers.identity import Recovered
+from ..providers.identity import Recovered, recover
 from .live import LiveSession, require_sandbox
 from .subscribers import Viewer
 
-_NEW_PREFIX = (p.Rewind, p.Redo, p.Checkout, p.Retry, p.Compact, p.MoveTo, p.Reload)
+_NEW_PREFIX = (p.Rewind, p.Redo, p.Checkout, p.Compact, p.MoveTo, p.Reload)
 
 
 async def send(session: LiveSession, command: p.Command, guest: Viewer | None = None) -> None:
@@ -33,7 +34,8 @@ async def send(session: LiveSession, command: p.Command, guest: Viewer | None = 
         case p.MoveToBackground():
             session.tools.jobs.move_to_background()
         case p.Typing():
-            await session.typing()
+            with suppress(HermesError):  # The run will meet it again, and tell.
+                await _start_warm_up(session)
             session.runs.wake_if_due()
         case _:
             try:
@@ -116,6 +118,19 @@ async def _obey(session: LiveSession, command: p.Command) -> None:
             pass
         case _:
             assert_never(command)
+
+
+async def _start_warm_up(session: LiveSession) -> None:
+    """A prompt may come meanwhile, so nothing slow is done in turn."""
+    history, runs = session.history, session.runs
+    await history.load()
+    runner = await session.load_runner()
+    async with runs.turns:
+        if history.writable and history.messages and not (runs.running or runs.closed):
+            config = session.config()
+            found = recover(session.row.route, p.Choice(), config)
+            if isinstance(found, Recovered):
+                runner.start_warm_up(config, found, session.cwd, session.report, session.announce)
 
 
 async def _idle(session: LiveSession) -> None:

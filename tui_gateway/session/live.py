@@ -239,19 +239,6 @@ class LiveSession:
             if not self.runs.closed:
                 runner.start_servers(config, self.cwd)
 
-    async def typing(self) -> None:
-        """Have the server read the history, if that is of use. It does not wait for the server."""
-        with suppress(HermesError):  # The run will meet it again, and tell.
-            await self.history.load()
-            runner = await self.load_runner()
-            async with self.runs.turns:
-                idle = not (self.runs.running or self.runs.closed)
-                if idle and self.history.writable and self.history.messages:
-                    config = self.config()
-                    recovery = recover(self.row.route, p.Choice(), config)
-                    if isinstance(recovery, Recovered):
-                        runner.start_warm_up(config, recovery, self.cwd, self.report, self.announce)
-
     def stop_warm_up(self, *, outdated: bool) -> None:
         """`outdated` is for when the next request will not start as the last one did."""
         if self._runner:
