@@ -36,7 +36,10 @@ class _Worker:
 
     def submit(self, work: Callable[[Store], T]) -> asyncio.Future[T]:
         def run() -> T:
-            self._store = self._store or Store(self._path, recover=self._recover)
+            if not self._store:
+                self._store = Store(self._path, recover=self._recover)
+                # What is read is kept as messages, so pages are seldom wanted twice.
+                self._store.db.run("PRAGMA cache_size = -512")
             return work(self._store)
 
         return asyncio.shield(asyncio.wrap_future(self._thread.submit(run)))

@@ -6,7 +6,7 @@ A file that is damaged, foreign or newer than this program is never written to.
 import re
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -52,7 +52,11 @@ MIGRATIONS: tuple[str, ...] = (
     );
     CREATE VIRTUAL TABLE title_words USING fts5 (text, tokenize='unicode61 remove_diacritics 2')
     """,
+    # The indexes may now be in parts. The first delete divides what is there: `traces.convert`.
+    "INSERT INTO state SELECT 'unconverted', '1' FROM sqlite_sequence WHERE name = 'sessions'",
 )
+_DEFERRED = {(1, 2)}
+"""Migrations that change no stored data. They need no backup, and wait for the first transaction."""
 
 
 def opening_lock(path: Path) -> AbstractContextManager[None]:
@@ -76,6 +80,7 @@ class Database:
         self.path = path
         self.backups = path.parent / "backups"
         self.in_memory = empty_in_memory or copy_in_memory
+        self._owed: Sequence[str] = ()
         with self._explained(), ExitStack() as on_failure:
             if self.in_memory:
                 self._connect(":memory:", on_failure)
@@ -89,7 +94,9 @@ class Database:
                         path.touch(0o600)
                     self._connect(path, on_failure)
                     version = self._version(migrations)
-                if version < len(migrations):
+                if (version, len(migrations)) in _DEFERRED:
+                    self._owed = migrations
+                elif version < len(migrations):
                     self._migrate(migrations)
             self.run("PRAGMA synchronous = NORMAL")
             on_failure.pop_all()
@@ -119,18 +126,29 @@ class Database:
         except _FAILURES as error:
             raise self._explain(error) from error
 
-    def each(self, sql: str) -> Iterator[Any]:
+    def each(self, sql: str, *values: object) -> Iterator[Any]:
         """Like `run`, for more rows than memory should hold."""
         with self._explained():
-            yield from self._db.execute(sql)
+            yield from self._db.execute(sql, values)
 
     def value(self, sql: str, *values: object) -> Any:
         rows = self.run(sql, *values)
         return rows[0][0] if rows else None
 
-    def run_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+    def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         with self._explained():
             self._db.executemany(sql, rows)
+
+    def overwrite(self, table: str, column: str, rowid: int, data: bytes) -> bytes:
+        """Write as much of `data` as fits over the start of a cell. Returns what was there."""
+        try:
+            with self._db.blobopen(table, column, rowid) as cell:
+                old = cell.read(len(data))
+                cell.seek(0)
+                cell.write(data[: len(old)])
+        except _FAILURES as error:
+            raise self._explain(error) from error
+        return old
 
     @contextmanager
     def writing(self, *, durable: bool = False) -> Iterator[None]:
@@ -142,8 +160,11 @@ class Database:
             self.run("PRAGMA synchronous = FULL")
         try:
             self.run("BEGIN IMMEDIATE")
+            if self._owed:
+                self._upgrade(self._owed, self._version(self._owed))
             yield
             self.run("COMMIT")
+            self._owed = ()
         finally:
             self._db.rollback()
             if durable:

@@ -1,32 +1,30 @@
 """Deleting a session so that its words are gone from the disk, while its forks stay whole."""
 
-import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from . import baselines
+from . import baselines, traces
 from .activity import outcome_name, state_name
-from .checkpoints import entry_of
-from .errors import StoreError
-from .rows import decode_message
-from .store import ANCESTORS, Session, Store, draft_name
-from .words import indexed
+from .erase_files import erase_files
+from .index import MESSAGES, TITLES
+from .store import Session, Store, draft_name
 
 
 def erase(store: Store, session: Session) -> None:
     with store.lock(session):
+        traces.convert(store.db)
         for copy in sorted(store.db.backups.glob("*.db")):
             _erase_from_backup(store, copy.name, session)
         for copy in damaged_copies(store, session):
             copy.unlink()
         lineage = store.lineage(session.id)
         _erase_rows(store, session)
-        _erase_files(store, lineage)
+        erase_files(store, lineage)
         for copy in baselines.folders(store.folder).glob("*"):
             if baselines.user_mark(copy, store.files(session)).exists():
                 baselines.discard(copy)
-        _scrub(store)
+        traces.finish(store.db)
 
 
 def damaged_copies(store: Store, session: Session) -> list[Path]:
@@ -54,53 +52,62 @@ def _erase_from_backup(store: Store, name: str, session: Session) -> None:
 
 
 def _erase_rows(store: Store, session: Session) -> None:
-    db = store.db
+    db, key = store.db, session.key
     with db.writing(durable=True):
-        # Entries that a fork stands on pass to that fork. Its base is newer than they are.
-        oldest = db.value("SELECT min(id) FROM entries WHERE session = ?", session.key)
-        forks = "SELECT key, base FROM sessions WHERE base >= ? AND key != ? ORDER BY key"
-        for key, base in db.run(forks, oldest, session.key):
-            db.run(
-                ANCESTORS + "UPDATE entries SET session = ?3 "
-                "WHERE session = ?4 AND id IN (SELECT id FROM line)",
-                base,
-                -1,
+        parents = dict(db.run("SELECT id, parent FROM entries WHERE session = ?", key))
+        heirs = _heirs(store, session, parents)
+        with traces.blanked(db, "entries", "message", parents):
+            db.run_many("UPDATE entries SET session = ?2 WHERE id = ?1", heirs.items())
+            db.run(  # Emptied in place, since deleting them would move their neighbours.
+                "UPDATE checkpoints SET entry = 0, path = '', before = NULL, before_digest = '', "
+                "after_digest = '' WHERE entry IN (SELECT id FROM entries WHERE session = ?)",
                 key,
-                session.key,
             )
-        _erase_words(store, session)
-        db.run(
-            "DELETE FROM checkpoints WHERE entry IN (SELECT id FROM entries WHERE session = ?)",
-            session.key,
-        )
-        for table in ("entries", "partials", "pins", "aliases"):
-            db.run(f"DELETE FROM {table} WHERE session = ?", session.key)
-        db.run("DELETE FROM title_words WHERE rowid = ?", session.key)
-        db.run("DELETE FROM sessions WHERE key = ?", session.key)
+            db.run("DELETE FROM entries WHERE session = ?", key)
+        with traces.blanked(db, "pins", "pin", [key]):
+            db.run("DELETE FROM pins WHERE session = ?", key)
+        for table in ("partials", "aliases"):
+            db.run(f"DELETE FROM {table} WHERE session = ?", key)
+        db.run("DELETE FROM sessions WHERE key = ?", key)
         _erase_drafts(store, session)
         for name in (state_name(session), outcome_name(session)):
             store.remember(name, "")
-        store.remember(f"parent-of:{session.id}", session.parent_id)
-        # The index only notes a deletion; merging it is what drops the words.
-        for index in ("words", "title_words"):
-            db.run(f"INSERT INTO {index} ({index}) VALUES ('optimize')")
+        _note_parents(store, session)
+        traces.unindex(db, MESSAGES, [number for number in parents if number not in heirs])
+        traces.unindex(db, TITLES, [key])
+        for table in ("sessions", "partials", "aliases", "state"):
+            traces.rewrite(db, table)
 
 
-def _erase_words(store: Store, session: Session) -> None:
-    db = store.db
-    sql = "SELECT id, CAST(message AS BLOB), role FROM entries WHERE session"
-    gone = [(n, decode_message(data, role)) for n, data, role in db.run(f"{sql} = ?", session.key)]
-    if any(message.damaged for _, message in gone):
-        # The index forgets only the very text that it was given, so it has to start over.
-        db.run("INSERT INTO words (words) VALUES ('delete-all')")
-        for n, data, role in db.each(f"{sql} != {session.key}"):
-            text = indexed(decode_message(data, role).content)
-            db.run("INSERT INTO words (rowid, text) VALUES (?, ?)", n, text)
-    else:
-        db.run_many(
-            "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)",
-            [(n, indexed(message.content)) for n, message in gone],
-        )
+def _heirs(store: Store, session: Session, parents: dict[int, int | None]) -> dict[int, int]:
+    """For each of the session's entries that forks stand on, the key of the oldest of them."""
+    heirs: dict[int, int] = {}
+    passed: set[int] = set()
+    oldest = min(parents, default=None)
+    forks = "SELECT key, base FROM sessions WHERE base >= ? AND key != ? ORDER BY key"
+    # The way from a fork to the session leads through the entries of other forks only.
+    onward = (
+        "SELECT parent FROM entries JOIN sessions ON key = session WHERE entries.id = ? AND base"
+    )
+    for key, number in store.db.run(forks, oldest, session.key):
+        while number and number >= oldest and number not in passed:
+            passed.add(number)
+            if number in parents:
+                heirs[number], number = key, parents[number]
+            else:
+                number = store.db.value(onward, number)
+    return heirs
+
+
+def _note_parents(store: Store, session: Session) -> None:
+    """Keep the parent of each deleted session that another descends from, and of no other."""
+    store.remember(f"parent-of:{session.id}", session.parent_id)
+    store.db.run(
+        "WITH RECURSIVE needed(name) AS ("
+        " SELECT 'parent-of:' || parent_id FROM sessions WHERE parent_id != '' UNION"
+        " SELECT 'parent-of:' || value FROM needed JOIN state USING (name)) "
+        "DELETE FROM state WHERE name GLOB 'parent-of:*' AND name NOT IN needed"
+    )
 
 
 def _erase_drafts(store: Store, session: Session) -> None:
@@ -110,46 +117,3 @@ def _erase_drafts(store: Store, session: Session) -> None:
     for (name,) in store.db.run(sql, draft_name(session)):
         if not name.startswith(longer):
             store.db.run("DELETE FROM state WHERE name = ?", name)
-
-
-def _erase_files(store: Store, lineage: list[str]) -> None:
-    """Of the deleted sessions in `lineage`, leave only a fork's steps and the output it names."""
-    forks = {fork.key: store.lineage(fork.id) for fork in store.select("parent_id != ''")}
-    for session_id in lineage:
-        if store.select("id = ?", session_id):
-            continue
-        folder = store.files(Session(id=session_id))
-        heirs = [key for key, ancestors in forks.items() if session_id in ancestors]
-        if not heirs:
-            store.remember(f"parent-of:{session_id}", "")
-        sql = "SELECT message FROM entries WHERE session = ? AND instr(message, ?)"
-        texts = [text for key in heirs for (text,) in store.db.run(sql, key, folder.name)]
-        needed = [f for f in folder.glob("output/*") if any(f.name in text for text in texts)]
-        kept = "SELECT 1 FROM entries WHERE id = ?"
-        steps = folder.glob("changes/*") if heirs else ()
-        needed += (f for f in steps if store.db.value(kept, entry_of(f.name)))
-        if needed:
-            for path in {*folder.glob("*"), *folder.glob("*/*")} - {
-                *needed,
-                *(file.parent for file in needed),
-            }:
-                _remove(path)
-        else:
-            _remove(folder)
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
-
-
-def _scrub(store: Store) -> None:
-    """Rewrite the file, since pages keep stale copies of rows that moved, and empty the WAL."""
-    store.db.run("VACUUM")
-    if store.db.value("PRAGMA wal_checkpoint(TRUNCATE)"):
-        raise StoreError(
-            "The session is deleted, but another program is reading the store, so its words stay "
-            "in the write-ahead log until that program closes."
-        )

@@ -1,16 +1,18 @@
 """Finding what is wrong with a store. Nothing here changes it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 
 from .database import Database
 from .errors import DamagedError, UnwritableError
+from .index import INDEXES
 from .rows import decode_message
 from .store import Store
 from .text import counted
 
 _SCHEMA = "SELECT name, sql FROM sqlite_master WHERE name NOT LIKE 'sqlite_%'"
+_RECORD_TABLES = ("sessions", "entries", "partials", "pins", "aliases")
 _TEXT_COLUMNS = {
     "sessions": "id || title || cwd || route || usage || parent_id",
     "pins": "pin",
@@ -20,18 +22,28 @@ _TEXT_COLUMNS = {
 }
 
 
-def require_whole(store: Store) -> None:
-    """Raises DamagedError unless every row can be reached, and every link leads somewhere."""
+def require_reachable(db: Database, tables: Sequence[str] = _RECORD_TABLES) -> None:
+    """Raises DamagedError unless every row can be reached, and every entry has its session.
+
+    No `tables` means the whole file.
+    """
+    for scope in tables or ["1"]:
+        if (verdict := db.value(f"PRAGMA integrity_check({scope})")) != "ok":
+            raise db.damaged(verdict.splitlines()[-1])
+    sql = "SELECT id FROM entries WHERE session NOT IN (SELECT key FROM sessions) LIMIT 1"
+    if number := db.value(sql):
+        raise db.damaged(f"entry {number} has lost its place")
+
+
+def _require_links(store: Store) -> None:
     db = store.db
-    if (verdict := db.value("PRAGMA integrity_check(1)")) != "ok":
-        raise db.damaged(verdict.splitlines()[-1])
-    sessions = {session.key: session for session in store.select()}
+    sessions = store.select()
     lengths: dict[int | None, int] = {None: 0}
-    for number, parent, key, role in db.each("SELECT id, parent, session, role FROM entries"):
-        if parent not in lengths or key not in sessions:
+    for number, parent, counts in db.each("SELECT id, parent, role IS NOT 'summary' FROM entries"):
+        if parent not in lengths:
             raise db.damaged(f"entry {number} has lost its place")
-        lengths[number] = lengths[parent] + (role != "summary")
-    for session in sessions.values():
+        lengths[number] = lengths[parent] + counts
+    for session in sessions:
         if lengths.get(session.head) != session.message_count or session.base not in lengths:
             raise db.damaged(f"messages of session {session.id} are missing")
 
@@ -40,7 +52,8 @@ def damage(store: Store) -> list[str]:
     """A line for each fault. This reads the whole store."""
     try:
         _require_schema(store.db)
-        require_whole(store)
+        require_reachable(store.db, ())
+        _require_links(store)
         return [*_messages(store), *_tables(store.db), *_search_indexes(store.db)]
     except DamagedError as error:
         return [error.fault]
@@ -60,11 +73,14 @@ def _messages(store: Store) -> Iterator[str]:
 
 
 def _require_schema(db: Database) -> None:
-    with closing(Database(db.path, empty_in_memory=True)) as new:
+    def tables(db: Database) -> set[tuple[str, str]]:
         # SQLite words the tables behind a search index differently from version to version.
-        ours = {row for row in new.run(_SCHEMA) if "words_" not in row[0]}
-    if not ours <= set(db.run(_SCHEMA)):
-        raise db.damaged("the tables are not those of its format")
+        rows = db.run(_SCHEMA)
+        return {(name, "".join(str(sql).split())) for name, sql in rows if "words_" not in name}
+
+    with closing(Database(db.path, empty_in_memory=True)) as new:
+        if not tables(new) <= tables(db):
+            raise db.damaged("the tables are not those of its format")
 
 
 def _tables(db: Database) -> Iterator[str]:
@@ -79,7 +95,7 @@ def _tables(db: Database) -> Iterator[str]:
 def _search_indexes(db: Database) -> Iterator[str]:
     """SQLite counts their check as a write, so it is left out on a read-only disk."""
     if not db.in_memory and os.access(db.path, os.W_OK):
-        for index in ("words", "title_words"):
+        for index in [each.table(part) for each in INDEXES for part in each.parts(db)]:
             try:
                 db.run(f"INSERT INTO {index} ({index}) VALUES ('integrity-check')")
             except DamagedError:

@@ -5,6 +5,7 @@ from hashlib import sha256
 
 from msgspec import Struct
 
+from .branches import offshoot
 from .jsontext import dumps
 from .messages import Message
 from .store import Session, Store, title_for
@@ -39,8 +40,7 @@ def load(store: Store, session: Session) -> Record:
     positions = {entry.id: at for at, entry in enumerate(entries)}
     branches = []
     for tip in store.tips(session):
-        if tip not in positions:
-            own = [entry for entry in store.branch(tip) if entry.id not in positions]
+        if own := offshoot(store.db, tip, positions):
             branches.append(Branch(positions.get(own[0].parent or 0), [e.message for e in own]))
             positions |= {entry.id: at for at, entry in enumerate(own, len(positions))}
     aliases = [

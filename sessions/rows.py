@@ -75,17 +75,17 @@ def decode_message(data: bytes | None, role: object = "assistant") -> Message:
     data = data or b""
     try:
         message = _decode_message(data)
-        if _is_intact(data, message):
+        checksum = _CHECKSUM % crc32(memoryview(data)[:-_CHECKSUM_LENGTH])
+        if data.endswith(checksum) or _predates_checksums(data, message):
             return message
     except ValueError:
         pass
     return _remains(data, role)
 
 
-def _is_intact(data: bytes, message: Message) -> bool:
-    body, end = data[:-_CHECKSUM_LENGTH], data[-_CHECKSUM_LENGTH:]
-    if end.startswith(b',"crc":"'):
-        return end == _CHECKSUM % crc32(body)
+def _predates_checksums(data: bytes, message: Message) -> bool:
+    if data.startswith(b',"crc":"', -_CHECKSUM_LENGTH):
+        return False
     # Without a checksum, a misspelt field is the one sign. It would pass for an empty message.
     return bool(message.content) or set(msgspec.json.decode(data)) <= {*Message.__struct_fields__}
 
@@ -93,6 +93,8 @@ def _is_intact(data: bytes, message: Message) -> bool:
 def _remains(data: bytes, role: Any) -> Message:
     """Each field that can still be read, and the content as far as it goes."""
     roles = get_args(Role)
+    if isinstance(role, bytes):
+        role = role.decode(errors="replace")
     if role not in roles:
         role = next((name for name in roles if name.encode() in data[:20]), "assistant")
     names = "|".join([*Message.__struct_fields__[1:], "crc"])

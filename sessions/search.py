@@ -1,7 +1,7 @@
 """Ranked search over titles and message text. What is typed is text, never query syntax.
 
 Every word has to occur in one title or one message. The index yields candidates newest first,
-and only as many as the answer needs, so the cost does not grow with the store.
+and only as many as the answer needs.
 """
 
 import math
@@ -11,6 +11,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from .index import MESSAGES, TITLES
 from .rows import decode_message
 from .store import Session, Store
 from .text import fold, printable
@@ -20,6 +21,7 @@ _PAGE = 400
 _SESSIONS_RANKED = 4
 """How many sessions are ranked for each one asked for."""
 _SNIPPET = 160
+_LISTED = "NOT s.hidden AND (?2 IS NULL OR s.cwd = ?2)"
 
 
 class Hit(Struct):
@@ -92,41 +94,58 @@ def _candidates(
     store: Store, match: str, words: list[str], cwd: str | None, limit: int
 ) -> Iterator[tuple[int, int | None, str]]:
     """(session key, entry id or None for a title, text): titles, then messages, newest first."""
-    listed = "NOT s.hidden AND (?2 IS NULL OR s.cwd = ?2)"
+    yield from _titles(store, match, words, cwd, limit * _SESSIONS_RANKED)
     if match:
-        titles = "title_words t CROSS JOIN sessions s ON s.key = t.rowid WHERE title_words MATCH ?1"
-        entries = "words w CROSS JOIN entries e ON e.id = w.rowid"
-        condition, title_order, order = "words MATCH ?1", "t.rowid", "w.rowid"
+        sources = [
+            (f"{table} w CROSS JOIN entries e ON e.id = w.rowid", f"{table} MATCH ?1", "w.rowid")
+            for table in map(MESSAGES.table, MESSAGES.parts(store.db))
+        ]
     else:  # Only symbols, which are not indexed.
-        match = words[0]
-        titles, entries = "sessions s WHERE instr(s.title, ?1)", "entries e"
-        condition, title_order, order = (
-            "instr(iif(json_valid(e.message), json_extract(e.message, '$.content'), e.message), ?1)",
-            "s.key",
-            "e.id",
-        )
-    sql = f"SELECT s.key, s.title FROM {titles} AND {listed} ORDER BY {title_order} DESC LIMIT ?3"
-    for key, title in store.db.run(sql, match, cwd, limit * _SESSIONS_RANKED):
-        yield key, None, title
-    sql = (
-        f"SELECT e.session, e.id, e.role, CAST(e.message AS BLOB) FROM {entries} "
-        f"CROSS JOIN sessions s ON s.key = e.session WHERE {condition} AND {listed} AND {order} < ?3 "
-        f"AND e.session NOT IN (SELECT value FROM json_each(?4)) ORDER BY {order} DESC LIMIT ?5"
-    )
+        text = "iif(json_valid(e.message), json_extract(e.message, '$.content'), e.message)"
+        sources = [("entries e", f"instr({text}, ?1)", "e.id")]
     # A session that has given a few hits is passed over, so one long session hides no others.
     plain = all(word.isalnum() for word in words)
     counts: dict[int, int] = {}
     below = 2**62
     while True:
-        enough = [key for key, count in counts.items() if count >= 8 and plain]
-        rows = store.db.run(sql, match, cwd, below, str(enough), _PAGE)
+        enough = str([key for key, count in counts.items() if count >= 8 and plain])
+        rows: list[tuple[int, int, str, bytes]] = []
+        while sources and len(rows) < _PAGE:
+            entries, condition, order = sources[0]
+            rows += store.db.run(
+                f"SELECT e.session, e.id, e.role, CAST(e.message AS BLOB) FROM {entries} "
+                f"CROSS JOIN sessions s ON s.key = e.session WHERE {condition} AND {_LISTED} "
+                f"AND {order} < ?3 AND e.session NOT IN (SELECT value FROM json_each(?4)) "
+                f"ORDER BY {order} DESC LIMIT ?5",
+                *(match or words[0], cwd, below, enough, _PAGE - len(rows)),
+            )
+            below = rows[-1][1] if rows else below
+            if len(rows) < _PAGE:
+                del sources[0]
         for key, entry, role, data in rows:
             counts[key] = counts.get(key, 0) + 1
             if counts[key] <= 8 or not plain:
                 yield key, entry, decode_message(data, role).content
-        if len(rows) < _PAGE or (plain and len(counts) >= limit):
+        if not sources or (plain and len(counts) >= limit):
             return
-        below = rows[-1][1]
+
+
+def _titles(
+    store: Store, match: str, words: list[str], cwd: str | None, limit: int
+) -> list[tuple[int, None, str]]:
+    select = "SELECT s.key, NULL, s.title FROM"
+    if not match:
+        sql = f"{select} sessions s WHERE instr(title, ?1) AND {_LISTED} ORDER BY key DESC LIMIT ?3"
+        return store.db.run(sql, words[0], cwd, limit)
+    rows: list[tuple[int, None, str]] = []
+    for part in TITLES.parts(store.db):
+        table = TITLES.table(part)
+        rows += store.db.run(
+            f"{select} {table} t CROSS JOIN sessions s ON s.key = t.rowid WHERE {table} MATCH ?1 "
+            f"AND {_LISTED} ORDER BY t.rowid DESC LIMIT ?3",
+            *(match, cwd, limit - len(rows)),
+        )
+    return rows
 
 
 def _hit(session: Session, found: _Found, words: list[str]) -> Hit:
@@ -137,3 +156,10 @@ def _hit(session: Session, found: _Found, words: list[str]) -> Hit:
     if len(text) > start + _SNIPPET:
         snippet += "…"
     return Hit(session, found.entry, snippet, marks(snippet, words))
+
+
+def prompts(store: Store, limit: int) -> list[str]:
+    """What was typed in any session, newest first, without repeats."""
+    sql = "SELECT CAST(message AS BLOB) FROM entries WHERE role = 'user' ORDER BY id DESC LIMIT ?"
+    typed = (decode_message(data, "user").content for (data,) in store.db.each(sql, limit))
+    return list(dict.fromkeys(filter(None, typed)))

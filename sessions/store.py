@@ -5,13 +5,13 @@ Forking, rewinding and compacting move a head or add an entry; only `erase` remo
 
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from . import clock
+from . import clock, tree
 from .database import Database
 from .errors import BusyError, InputError, StoreError
 from .locks import WriterLock, socket_path
@@ -19,21 +19,8 @@ from .messages import Message
 from .rows import Session as Session
 from .rows import decode_message, decode_session, encode_message, session_cell
 from .text import one_line
-from .words import indexed
 
 TITLE_LENGTH = 72
-ANCESTORS = (
-    "WITH RECURSIVE line(id, parent, role, message) AS ("
-    " SELECT id, parent, role, message FROM entries WHERE id = ?1 UNION ALL"
-    " SELECT e.id, e.parent, e.role, e.message FROM entries e JOIN line ON e.id = line.parent"
-    " WHERE line.parent < line.id LIMIT ?2) "
-)
-
-
-class Entry(msgspec.Struct, frozen=True, gc=False):
-    id: int
-    parent: int | None
-    message: Message
 
 
 def title_for(messages: Sequence[Message]) -> str:
@@ -50,7 +37,8 @@ class Store:
         copy_in_memory: bool = False,
         recover: bool = True,
     ) -> None:
-        """With `recover`, the replies that crashes left in pieces are made whole."""
+        """With `recover`, the replies that crashes left in pieces are made whole, and a delete
+        that was cut short is finished."""
         self.db = Database(path, empty_in_memory=empty_in_memory, copy_in_memory=copy_in_memory)
         self.folder = path.parent
         self.crashed: set[int] = set()
@@ -66,6 +54,11 @@ class Store:
                     pass  # It is still streaming.
                 except StoreError:
                     self.crashed.add(session.key)
+            if self.db.run("SELECT 1 FROM state WHERE name GLOB 'reindex:*'"):
+                from .traces import finish
+
+                with suppress(StoreError):  # The next to open the store tries again.
+                    finish(self.db)
             on_failure.pop_all()
 
     def close(self) -> None:
@@ -157,7 +150,9 @@ class Store:
         self.update(session, title=title)
 
     def _index_title(self, key: int, title: str) -> None:
-        self.db.run("REPLACE INTO title_words (rowid, text) VALUES (?, ?)", key, indexed(title))
+        from .index import TITLES  # Start-up does without it.
+
+        TITLES.replace(self.db, key, title)
 
     def insert(self, session: Session, parent: int | None, messages: Sequence[Message]) -> range:
         """Store a line of messages under `parent`, and return their entry ids."""
@@ -173,14 +168,13 @@ class Store:
 
     def add_entries(self, entries: Sequence[tuple[int, int | None, int, Message]]) -> None:
         """Each is its id, its parent, its session's key and its message."""
+        from .index import MESSAGES
+
         self.db.run_many(
             "INSERT INTO entries VALUES (?, ?, ?, ?, ?)",
             [(*links, m.role, encode_message(m)) for *links, m in entries],
         )
-        self.db.run_many(
-            "INSERT INTO words (rowid, text) VALUES (?, ?)",
-            [(n, indexed(m.content)) for n, _, _, m in entries],
-        )
+        MESSAGES.add(self.db, ((n, m.content) for n, _, _, m in entries))
 
     def append(self, session: Session, messages: Sequence[Message], now: float = 0) -> range:
         """Add messages at the head. They replace whatever was saved of a streaming reply."""
@@ -213,34 +207,24 @@ class Store:
     def drop_partial(self, session: Session) -> None:
         self.db.run("DELETE FROM partials WHERE session = ?", session.key)
 
-    def branch(self, head: int | None, limit: int = -1) -> list[Entry]:
+    def branch(self, head: int | None, limit: int = -1) -> list[tree.Entry]:
         """The entries from the root to `head`, or the last `limit` of them."""
-        sql = ANCESTORS + "SELECT id, parent, CAST(message AS BLOB), role FROM line"
-        rows = sorted(self.db.run(sql, head, limit))
-        if rows and rows[0][1] is not None and len(rows) != limit:
-            raise self.db.damaged(f"the entries before {rows[0][0]} are missing")
-        return [Entry(n, parent, decode_message(data, role)) for n, parent, data, role in rows]
-
-    def length(self, head: int | None) -> int:
-        sql = ANCESTORS + "SELECT count(*) FROM line WHERE role != 'summary'"
-        return int(self.db.value(sql, head, -1))
+        return list(tree.ancestors(self.db, head, limit))[::-1]
 
     def move_head(self, session: Session, head: int | None) -> None:
-        self.update(session, head=head, message_count=self.length(head), updated_at=time.time())
+        count = tree.length(self.db, head)
+        self.update(session, head=head, message_count=count, updated_at=time.time())
 
     def tips(self, session: Session) -> list[int]:
-        """The last entry of each of the session's branches, oldest first."""
-        links = self.db.run("SELECT id, parent FROM entries WHERE session = ?", session.key)
-        ends = {n for n, _ in links} | ({session.base} if session.base else set())
-        return sorted(ends - {parent for _, parent in links})
+        return tree.tips(self.db, session)
 
     def fork(self, session: Session, head: int | None, title: str = "") -> Session:
         """A new session that shares the history up to `head`, without copying it."""
         fork = Session(
-            title=one_line(title) or f"{session.title} (fork)",
+            title=one_line(title) or f"{one_line(session.title, 2 * TITLE_LENGTH)} (fork)",
             cwd=session.cwd,
             route=session.route,
-            message_count=self.length(head),
+            message_count=tree.length(self.db, head),
             head=head,
             base=head,
             parent_id=session.id,
@@ -255,15 +239,9 @@ class Store:
         return self.db.value("SELECT pin FROM pins WHERE session = ?", session.key) or ""
 
     def set_pin(self, session: Session, pin: str) -> None:
-        self.db.run("REPLACE INTO pins VALUES (?, ?)", session.key, pin)
+        from .traces import put  # Start-up does without it.
 
-    def prompts(self, limit: int) -> list[str]:
-        """What was typed in any session, newest first, without repeats."""
-        sql = (
-            "SELECT CAST(message AS BLOB) FROM entries WHERE role = 'user' ORDER BY id DESC LIMIT ?"
-        )
-        typed = (decode_message(row[0], "user").content for row in self.db.run(sql, limit))
-        return list(dict.fromkeys(filter(None, typed)))
+        put(self.db, "pins", "pin", session.key, pin)
 
     def recall(self, name: str) -> str:
         """A small fact shared between processes, such as a draft or a spent key's marker."""

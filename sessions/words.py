@@ -16,8 +16,7 @@ def _unspaced() -> re.Pattern[str]:
 def indexed(text: str) -> str:
     """`text` without accents, and with each character of an unspaced script as a word.
 
-    The index keeps no copy of its input, and forgets a message only when given the same text
-    again. A change here therefore needs a migration that rebuilds it.
+    A change here needs a migration that rebuilds the indexes.
     """
     if text.isascii():
         return text

@@ -44,12 +44,12 @@ def export(options: Namespace) -> int:
 
     def write(store: Store) -> None:
         if options.all:
-            health.require_whole(store)
+            health.require_reachable(store.db)
         for session in reversed(store.select()) if options.all else [store.find(options.ref)]:
             if session.key in written:
                 continue
             record = secrets.scrubbed(records.load(store, session))
-            if session.message_count and not record.messages:
+            if sum(m.role != "summary" for m in record.messages) < session.message_count:
                 raise store.db.damaged(f"the messages of session {session.id} are missing")
             written.add(session.key)
             if record.damaged:

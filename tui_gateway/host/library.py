@@ -6,11 +6,12 @@ from pathlib import Path
 
 from sessions import documents, record_json, records
 from sessions.activity import Activity
+from sessions.branches import endings
 from sessions.erase import erase
 from sessions.errors import InputError
 from sessions.files import open_private
 from sessions.jsontext import dumps
-from sessions.search import search, terms
+from sessions.search import prompts, search, terms
 from sessions.store import Session, Store
 from sessions.text import well_formed
 
@@ -65,18 +66,14 @@ async def list_branches(
 ) -> list[library.Branch]:
     row = server.live(request.session).row
 
-    def branch(store: Store, tip: int) -> library.Branch:
-        messages = (entry.message for entry in store.branch(tip, 200))
-        last = {message.role: message.content[:100] for message in messages if message.content}
-        return library.Branch(
-            tip, tip == row.head, store.length(tip), last.get("user", ""), last.get("assistant", "")
-        )
-
     def branches(store: Store) -> list[library.Branch]:
         tips = store.tips(row)
         if row.head is not None and row.head not in tips:
             tips.append(row.head)
-        return [branch(store, tip) for tip in reversed(tips)]
+        return [
+            library.Branch(tip, tip == row.head, end.length, end.prompt, end.reply)
+            for tip, end in endings(store.db, tips[::-1]).items()
+        ]
 
     return await server.store.read(branches) if row.key else []
 
@@ -136,7 +133,7 @@ async def export(request: library.Export, server: SessionServer) -> str:
 @answer.register
 async def delete(request: library.Delete, server: SessionServer) -> None:
     def work() -> None:
-        # It rewrites the whole file, so it has a connection of its own.
+        # It may wait for readers, so it has a connection of its own.
         with closing(Store(server.store.path)) as store:
             erase(store, store.find(request.ref))
 
@@ -145,7 +142,7 @@ async def delete(request: library.Delete, server: SessionServer) -> None:
 
 @answer.register
 async def list_prompts(request: library.ListPrompts, server: SessionServer) -> list[str]:
-    return await server.store.read(lambda store: store.prompts(request.limit))
+    return await server.store.read(lambda store: prompts(store, request.limit))
 
 
 @answer.register

@@ -7,6 +7,7 @@ functions that take a `Store` run on the store's thread, one at a time and in or
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from msgspec.structs import replace
@@ -16,7 +17,8 @@ from sessions.async_store import AsyncStore
 from sessions.errors import BusyError, StoreError
 from sessions.locks import WriterLock
 from sessions.messages import Message, RunState, interrupted_result, open_calls, unfinished
-from sessions.store import Entry, Session, Store, title_for
+from sessions.store import Session, Store, title_for
+from sessions.tree import Entry, ancestors
 
 
 class History:
@@ -44,7 +46,7 @@ class History:
             tail = store.branch(self.session.head, TAIL)
             if calls := open_calls([entry.message for entry in tail]):
                 store.append(self.session, list(map(interrupted_result, calls)))
-                tail = store.branch(self.session.head, TAIL)
+                tail = (tail + store.branch(self.session.head, len(calls)))[-TAIL:]
             if store.recall(state_name(self.session)):
                 self.state = "interrupted" if unfinished([e.message for e in tail]) else "idle"
                 self._write_state(store, self.state)
@@ -93,9 +95,20 @@ class History:
                 await self._read_branch()
 
     async def _read_branch(self) -> None:
-        entries = await self.store.read(lambda store: store.branch(self.session.head))
-        self.ids = [entry.id for entry in entries]
-        self.messages = [entry.message for entry in entries]
+        """The tail is not read again: its images would be in memory twice."""
+        head = self.session.head
+        tail = self._tail if self._tail and self._tail[-1].id == head else []
+
+        def read(store: Store) -> tuple[list[int], list[Message]]:
+            ids, messages = [], []
+            for entry in chain(
+                reversed(tail), ancestors(store.db, tail[0].parent if tail else head)
+            ):
+                ids.append(entry.id)
+                messages.append(entry.message)
+            return ids[::-1], messages[::-1]
+
+        self.ids, self.messages = await self.store.read(read)
         self._loaded, self._tail = True, []
 
     def tail(self) -> tuple[int | None, list[Message]]:
@@ -180,8 +193,12 @@ class History:
             async with self._loading:
                 await self.save()
                 await self.store.write(lambda store: store.move_head(self.session, head))
-                self._loaded = False
-                await self._read_branch()
+                if self._loaded and head in self.ids:
+                    end = self.ids.index(head) + 1
+                    self.ids, self.messages = self.ids[:end], self.messages[:end]
+                else:
+                    self._loaded = False
+                    await self._read_branch()
                 if self.state == "interrupted":
                     self.set_state("idle")
 
