@@ -108,10 +108,10 @@ async def test_a_model_in_ollama_s_cloud_is_not_warmed(home, lab):
     assert not lab.requests
 
 
-@pytest.mark.parametrize("priced", [False, True])
-async def test_a_server_that_we_start_is_warmed_unless_it_costs(home, lab, priced):
-    await types(await resumed(home, lab, {"command": ["true"], "priced": priced}))
-    assert len(lab.requests) == (not priced)
+@pytest.mark.parametrize("unless", [{}, {"priced": True}, {"like": "local"}])
+async def test_a_server_that_we_start_is_warmed_unless_it_costs_or_forgets(home, lab, unless):
+    await types(await resumed(home, lab, {"command": ["true"], **unless}))
+    assert len(lab.requests) == (not unless)
 
 
 @pytest.mark.parametrize(
