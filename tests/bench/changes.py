@@ -24,8 +24,13 @@ def _cpu_of(work):
 def snapshots(home, size):
     make_files(home, size)
     commit_all(home)
-    yield "first command, s", command(home, "-p", "run-shell-1", times=1)[0]
-    few, many = (_cpu_of(partial(home.run, "-p", f"run-shell-{n}")) for n in (2, 22))
+
+    def commands(count):
+        home.endpoint.script([use("shell", command=f"echo {n} > made") for n in range(count)])
+        return command(home, "-p", SCRIPTED, times=1)[0]
+
+    yield "first command, s", commands(1)
+    few, many = (_cpu_of(partial(commands, count)) for count in (2, 22))
     status = _cpu_of(lambda: [git(home, "status") for _ in range(20)])
     yield "a later command, CPU ms", (many - few) / 20 * 1000
     yield "the same, in runs of git status", (many - few) / status

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from . import excerpts, files, fitting, indentation, joined, loose
+from . import files, fitting, indentation, joined, loose
 from .excerpts import MissError
 from .indentation import UnclearError
 from .output import ToolError
@@ -111,7 +111,7 @@ def _overlap(replacements: Sequence[Replacement]) -> bool:
 
 def _placed(path: Path, text: str, edit: Edit) -> list[Replacement]:
     def miss(reason: str) -> MissError:
-        return MissError(reason, text, excerpts.nearest(text, edit.old))
+        return MissError(reason, text, edit.old)
 
     if not edit.old:
         if not text:
@@ -164,7 +164,7 @@ def _all_replaced(path: Path, text: str, edits: Sequence[Edit]) -> str:
             result = _replaced(result, _placed(path, result, edit))
         except MissError as error:
             reason = f"Edit {number} of {len(edits)} failed, so none was made: {error}"
-            raise MissError(reason, text, excerpts.nearest(text, edit.old)) from None
+            raise MissError(reason, text, edit.old) from None
     return result
 
 
@@ -180,5 +180,5 @@ def edited(path: Path, before: bytes | None, edits: Sequence[Edit]) -> bytes:
     result = _all_replaced(path, text, edits)
     if result == text and before is not None:
         reason = "The file already reads as this edit would leave it."
-        raise MissError(reason, text, excerpts.nearest(text, edits[0].new))
+        raise MissError(reason, text, edits[0].new)
     return files.encoded(result, encoding)

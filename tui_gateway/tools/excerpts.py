@@ -16,27 +16,34 @@ _SHORT_FILE = 30
 _MOST_LINES = 40
 _LONGEST_LINE = 300
 _AROUND = 3
+_WORD = re.compile(r"\w+")
 
 
 class MissError(ToolError):
     """An edit that cannot be placed. Its `lines` of `text` are shown, if the file may be read."""
 
-    def __init__(self, reason: str, text: str, lines: Sequence[Lines]) -> None:
+    def __init__(self, reason: str, text: str, where: Sequence[Lines] | str) -> None:
+        """`where` may be the text that was sought. Most misses are never shown, so the lines
+        nearest to that are found only when asked for."""
         super().__init__(reason)
-        self.text, self.lines = text, lines
+        self.text, self._where = text, where
+
+    @property
+    def lines(self) -> Sequence[Lines]:
+        return _nearest(self.text, self._where) if isinstance(self._where, str) else self._where
 
 
 def around(first: int, last: int) -> Lines:
     return first - _AROUND, last + _AROUND
 
 
-def nearest(text: str, wanted: str) -> list[Lines]:
+def _nearest(text: str, wanted: str) -> list[Lines]:
     """The part of `text` that is most like `wanted`. It is only ever shown, never changed."""
     lines, sought = text.split("\n"), wanted.strip().split("\n")
     if len(lines) <= _SHORT_FILE:
         return [(1, len(lines))]
-    words = set(re.findall(r"\w+", wanted.lower()))
-    shared = [len(words.intersection(re.findall(r"\w+", line.lower()))) for line in lines]
+    words = set(_WORD.findall(wanted.lower()))
+    shared = [len(words.intersection(_WORD.findall(line.lower()))) for line in lines]
     likely = heapq.nlargest(50, range(len(lines)), key=lambda at: shared[at])
     starts = {max(0, at - back) for at in likely for back in range(min(len(sought), 8))}
 

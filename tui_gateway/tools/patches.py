@@ -132,7 +132,7 @@ def _place(text: str, lines: _Lines, hunks: Sequence[Hunk], start: int) -> int:
     hunk, old = hunks[0], hunks[0].side("-")
 
     def miss(reason: str, wanted: str) -> MissError:
-        return MissError(reason, text, excerpts.nearest(text, wanted))
+        return MissError(reason, text, wanted)
 
     for anchor in hunk.anchors:
         found = lines.starts([anchor], loose.key)
