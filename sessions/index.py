@@ -75,5 +75,5 @@ def _titles(db: Database, start: int, end: int) -> Texts:
 
 
 MESSAGES = Index("words", 4096, "content='', columnsize=0, ", _messages)
-TITLES = Index("title_words", 1024, "", _titles)
+TITLES = Index("title_words", 256, "", _titles)
 INDEXES = (MESSAGES, TITLES)

@@ -70,7 +70,7 @@ def put(db: Database, table: str, column: str, rowid: int, text: str) -> None:
 def rewrite(db: Database, table: str) -> None:
     """Emptying a table zeroes all its pages, and those of its indexes."""
     with db.writing():
-        db.run(f"CREATE TABLE kept AS SELECT * FROM {table} ORDER BY rowid")
+        db.run(f"CREATE TEMP TABLE kept AS SELECT * FROM {table} ORDER BY rowid")
         db.run(f"DELETE FROM {table}")
         db.run(f"INSERT INTO {table} SELECT * FROM kept")
         db.run("DROP TABLE kept")
