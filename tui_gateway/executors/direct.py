@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from sessions.messages import Message
 
+from ..protocol import Emit, Waiting
 from ..tools.aliases import tool_named
 from ..tools.mending import mended
 from ..wire.failures import EMPTY_REPLY, Failure
@@ -21,6 +22,9 @@ from .repeats import watched
 from .stuck import RepeatingTextError
 from .warm_up import WarmUp
 
+_QUICKLY_READ = 256
+"""Tokens."""
+
 
 class DirectExecutor(Executor):
     def __init__(self, refusals: RefusalsByModel, warm_up: WarmUp) -> None:
@@ -32,8 +36,8 @@ class DirectExecutor(Executor):
         route, pin, refusals = target.route, conversation.pin, self._refusals.of(target.route)
         request = await whole_request(run, conversation, target, key, refusals)
         request = self._warm_up.make_way(request, of_session=conversation.outlives_run)
-        seen = request.messages
-        attached = {url for message in seen if message.role != "tool" for url in message.images}
+        seen, with_images = request.messages, conversation.seen.with_images
+        attached = {url for m in with_images if m.role != "tool" for url in m.images}
         message = await refusals.send(
             request,
             conversation.prompt_images() & attached,
@@ -53,6 +57,25 @@ class DirectExecutor(Executor):
 
     async def close(self) -> None:
         """Its connections belong to the process, and stay open for other sessions."""
+
+
+class _Reading:
+    """Shows how far the server has read a prompt that takes it a while."""
+
+    def __init__(self, emit: Emit) -> None:
+        self._emit, self._shown = emit, False
+
+    def show(self, done: int, total: int) -> None:
+        if total < _QUICKLY_READ or done == total:
+            self.hide()
+            return
+        self._shown = True
+        self._emit(Waiting(f"The server is reading the prompt: {done:,} of {total:,} tokens"))
+
+    def hide(self) -> None:
+        if self._shown:
+            self._shown = False
+            self._emit(Waiting(""))
 
 
 async def _stream(
@@ -76,10 +99,14 @@ async def _stream(
 
     written = TextCalls(request, on_delta, tool_named, on_held)
     reply = new_reply(request, written.delta if request.tools else on_delta)
+    reading = _Reading(run.emit)
+    reply.on_reading = reading.show
     if not run.gate.holds_responses:
         reply.on_call = conversation.call_streaming
     try:
-        await run.backends.transport.stream(request, key, reply, run.config.retry.idle_timeout)
+        await run.backends.transport.stream(
+            request, key, reply, run.config.retry.idle_timeout, conversation.memo.bodies
+        )
         message = reply.finish()
         if written.holding:
             message, text, reasoning = await asyncio.to_thread(written.read, message)
@@ -88,7 +115,9 @@ async def _stream(
         if reply.usage:
             run.count_usage(request.route, reply.usage)
         raise
+    finally:
+        reading.hide()
     if written.notice:
         run.warn(written.notice)
     usage = reply.usage and await run.charge(request.route, request.provider, reply.usage)
-    return await stamped(request, replace(message, origin=request.route, usage=usage))
+    return stamped(request, replace(message, origin=request.route, usage=usage))

@@ -45,6 +45,9 @@ class Memo:
         self._followed = self._redacted = 0
         self._keys: Sequence[str] = ()
 
+    def knows(self, branch: list[Message]) -> bool:
+        return branch is self._branch
+
     def seen(self, branch: list[Message]) -> Seen:
         if branch is not self._branch:
             self._start(branch)

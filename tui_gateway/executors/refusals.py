@@ -10,7 +10,7 @@ from sessions.messages import Message, Route
 
 from ..wire import extras, limits, schemas
 from ..wire.failures import Failure
-from ..wire.images import LEFT_OUT
+from ..wire.images import LEFT_OUT, substituted
 from ..wire.reply import Extra, Request
 from .image_refusals import ImageRefusals, ImageTrial
 
@@ -71,6 +71,11 @@ class Refusals(Struct):
             )
         trial.keep(warn)
         return reply
+
+    def as_sent(self, whole: Request) -> Request:
+        """What `send` would try first."""
+        request = self._adapted(whole, self._api_mode or whole.route.api_mode, 0)
+        return replace(request, messages=substituted(whole.messages, self.images.substitutes))
 
     def _adapted(self, whole: Request, api_mode: str, room: int) -> Request:
         most = (whole.provider.max_tokens, self._most_tokens, room)

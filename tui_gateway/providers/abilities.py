@@ -24,6 +24,7 @@ class Ability(Struct, frozen=True):
     tools: bool = True
     vision: bool = True
     max_tokens: int = 0
+    is_llama_cpp: bool = False
 
 
 _Asked = tuple[asyncio.Task[Ability], float]
@@ -49,6 +50,11 @@ class Abilities:
         if not answer.done() and (left := due - time.monotonic()) > 0:
             await asyncio.wait([answer], timeout=left)
         return answer.result() if answer.done() else Ability()
+
+    def known(self, provider: Provider, model: str) -> Ability:
+        """Without asking."""
+        asked = self._answers.get((provider.base_url, model))
+        return asked[0].result() if asked and asked[0].done() else Ability()
 
     async def settled(self, provider: Provider, model: str, key: str) -> None:
         """Wait for the answer, however late."""
@@ -95,6 +101,7 @@ class Abilities:
         return Ability(
             tools or bool(dig(props, "chat_template_tool_use")),
             dig(props, "modalities", "vision") is not False,
+            is_llama_cpp=own_servers.are_llama_props(props),
         )
 
     async def _ollama(self, provider: Provider, model: str, key: str, root: str) -> Ability:

@@ -32,6 +32,10 @@ def named_kind(provider: Provider) -> str:
     return name if name in ("llamacpp", "ollama", "lmstudio") else ""
 
 
+def are_llama_props(page: object) -> bool:
+    return isinstance(page, dict) and not _LLAMA_PROPS.isdisjoint(page)
+
+
 def root(provider: Provider) -> str:
     return provider.base_url.rstrip("/").removesuffix("/v1")
 
@@ -61,7 +65,7 @@ class OwnServer:
         if named in ("ollama", "lmstudio"):
             return named
         props = await self._page("/props")
-        if named == "llamacpp" or (isinstance(props, dict) and _LLAMA_PROPS & props.keys()):
+        if named == "llamacpp" or are_llama_props(props):
             return "llamacpp"
         if dig(await self._page("/api/version"), "version"):
             return "ollama"

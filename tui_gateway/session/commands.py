@@ -35,7 +35,7 @@ async def send(session: LiveSession, command: p.Command, guest: Viewer | None = 
             session.tools.jobs.move_to_background()
         case p.Typing():
             with suppress(HermesError):  # The run will meet it again, and tell.
-                await _start_warm_up(session)
+                await _get_head_start(session)
             session.runs.wake_if_due()
         case _:
             try:
@@ -120,7 +120,7 @@ async def _obey(session: LiveSession, command: p.Command) -> None:
             assert_never(command)
 
 
-async def _start_warm_up(session: LiveSession) -> None:
+async def _get_head_start(session: LiveSession) -> None:
     """A prompt may come meanwhile, so nothing slow is done in turn."""
     history, runs = session.history, session.runs
     await history.load()
@@ -130,7 +130,7 @@ async def _start_warm_up(session: LiveSession) -> None:
             config = session.config()
             found = recover(session.row.route, p.Choice(), config)
             if isinstance(found, Recovered):
-                runner.start_warm_up(config, found, session.cwd, session.report, session.announce)
+                runner.get_head_start(config, found, session.cwd, session.report, session.announce)
 
 
 async def _idle(session: LiveSession) -> None:

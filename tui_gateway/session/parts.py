@@ -13,6 +13,7 @@ from ..base.paths import Paths
 from ..config.schema import Config
 from ..config.secrets import Secrets
 from ..executors.interface import RunContext
+from ..executors.memo import Memo
 from ..executors.registry import Executors
 from ..executors.toolbox import Toolbox
 from ..policy.consent import Consent
@@ -41,6 +42,7 @@ class SessionParts(msgspec.Struct, kw_only=True):
     """Set to cut a wait short. None where runs do not wait out an outage."""
     tools: SessionTools
     executors: Executors = msgspec.field(default_factory=Executors)
+    memo: Memo = msgspec.field(default_factory=Memo)
     warnings_given: set[str] = set()
     reload_tools: bool = False
     """The next pin takes the MCP servers' tools as they are by then."""

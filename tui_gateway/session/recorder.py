@@ -35,7 +35,7 @@ class Recorder(Conversation):
         secrets: Secrets,
         emit: p.Emit,
         steer: Callable[[], Awaitable[None]],
-        memo: Memo | None = None,
+        memo: Memo,
     ) -> None:
         super().__init__(Pin(), secrets, history.messages, memo)
         self._history, self._emit, self._steer = history, emit, steer

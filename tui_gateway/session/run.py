@@ -61,7 +61,9 @@ class Run:
         self._secrets, self._places = own.secrets, own.places
         self._toolbox, self._context = own.toolbox, own.context
         self._changes: tuple[p.FileChange, ...] = ()
-        self._conversation = Recorder(parts.history, own.secrets, parts.emit, self._steer)
+        self._conversation = Recorder(
+            parts.history, own.secrets, parts.emit, self._steer, parts.memo
+        )
         self._steps = self._new_loop()
 
     def _new_loop(self) -> StepLoop:

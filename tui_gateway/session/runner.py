@@ -1,7 +1,7 @@
 """What a session's runs have in common. This module brings in the whole agent."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +16,7 @@ from ..config.keys import key_in_use
 from ..config.schema import Config
 from ..config.secrets import Secrets
 from ..executors.chain import Target
+from ..executors.memo import Memo
 from ..executors.warm_up import may_warm
 from ..policy.consent import Consent
 from ..providers.backends import Backends
@@ -25,7 +26,9 @@ from ..tools.mcp import project
 from ..tools.mcp.connection import Connection
 from ..tools.mcp.hub import Hub
 from ..tools.session_tools import SessionTools
-from . import warming
+from ..wire.pacing import is_large
+from ..wire.transport import WIRES
+from .head_start import HeadStart
 from .history import History
 from .parts import SessionParts
 from .rewind import position_to_retry, redo, rewind
@@ -61,6 +64,7 @@ class Runner:
             try_now=try_now,
             tools=tools,
         )
+        self._encoding: asyncio.Task[None] | None = None
         self.warm_up = self._parts.executors.warm_up
 
     def new_run(
@@ -82,16 +86,16 @@ class Runner:
             steering=steering,
         )
 
-    def start_warm_up(
+    def get_head_start(
         self, config: Config, recovered: Recovered, cwd: Path,
         report: Callable[[Exception], str], announce: Callable[[], None],
     ) -> None:  # fmt: skip
         target = Target(recovered.route, recovered.provider)
 
-        async def work() -> None:
+        async def work(step: Callable[[HeadStart], Awaitable[None]]) -> None:
             try:
                 servers = self._mcp.connect(self, config, cwd)
-                await warming.warm(self._parts, config, target, cwd, servers)
+                await step(HeadStart(self._parts, config, target, cwd, servers))
             except HermesError:
                 pass  # The real request will meet it again, and tell.
             except Exception as error:
@@ -99,7 +103,11 @@ class Runner:
             announce()  # Its usage may have been counted.
 
         if target.route != self.warm_up.read_by and may_warm(target):
-            self.warm_up.start(target.route, work())
+            self.warm_up.start(target.route, work(HeadStart.warm_server))
+        messages, busy = self._history.messages, self._encoding and not self._encoding.done()
+        unread = not self._parts.memo.knows(messages) and is_large(messages)
+        if unread and not busy and target.route.api_mode in WIRES:
+            self._encoding = asyncio.create_task(work(HeadStart.encode_history), name="encode")
 
     async def load_sdk(self, provider: Provider, config: Config) -> None:
         if provider.api_mode != "copilot":
@@ -146,6 +154,10 @@ class Runner:
     async def close(self) -> None:
         if self.sign_in:
             self.sign_in.close()
+        if self._encoding:
+            self._encoding.cancel()
+            await asyncio.wait([self._encoding])
+        self._parts.memo = Memo()  # It holds the whole history.
         with suppress(HermesError):
             await self._parts.executors.close()
         for connection in self._mcp.release(self):

@@ -3,8 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from sessions.messages import Message, extends
 
 from . import pieces
@@ -15,18 +13,30 @@ from .reply import Request, Wire
 _BATCH = 400
 
 
+def _settings(request: Request) -> object:
+    """All that decides how a history is mended and encoded."""
+    return (
+        request.route,
+        request.provider.quirks,
+        request.system,
+        request.tools,
+        request.dropped,
+        request.stale_until,
+    )
+
+
 class _Encoded:
     """One history, as far as it has been taken in, for one way of sending it."""
 
     def __init__(self, wire: Wire, request: Request) -> None:
-        self._settings = replace(request, messages=())
+        self._settings = _settings(request)
         self._mender, self.encoder = Mender(request), wire.encoder(request)
         self._items = pieces.Array()
         self.messages: list[Message] = []
 
     def leads_to(self, request: Request) -> bool:
         return (
-            self._settings == replace(request, messages=())
+            self._settings == _settings(request)
             and extends(request.messages, self.messages)
             and self._mender.can_take(request.messages[len(self.messages) :])
         )
@@ -39,11 +49,11 @@ class _Encoded:
         for at in range(0, len(mended), _BATCH):
             self._items.extend(self.encoder.add(mended[at : at + _BATCH]))
 
-    def body(self) -> list[pieces.Piece]:
+    def body(self, request: Request) -> list[pieces.Piece]:
         self._encode(self._mender.ending())
         items = pieces.Array(self._items.pieces)
         items.extend(self.encoder.last_items())
-        return pieces.encode(self.encoder.body(items) | self._settings.provider.extra_body)
+        return pieces.encode(self.encoder.body(request, items) | request.provider.extra_body)
 
 
 class Bodies:
@@ -76,4 +86,4 @@ class Bodies:
         """The body, and the digest that the reply's signed reasoning is bound to, if it is."""
         async with self._turns:
             encoded = await self._caught_up(wire, request)
-            return encoded.body(), encoded.encoder.prefix()
+            return encoded.body(request), encoded.encoder.prefix()

@@ -18,28 +18,27 @@ from .think import ThinkTags, split_unopened
 
 class ChatEncoder(Encoder):
     def __init__(self, request: Request) -> None:
-        super().__init__(request)
         self._quirks = request.provider.quirks
         if "bare_calls" in request.dropped:
             self._quirks = replace(self._quirks, reasoning_echo="required")
+        self._every_turn = self._quirks.reasoning_echo == "required" and bool(request.offered)
         instructions = request.instructions
         self._system = [{"role": "system", "content": instructions}] if instructions else []
         self._in_tool_turn = False
 
     def add(self, messages: Sequence[Message]) -> list[Json]:
         quirks, in_tool_turn = self._quirks, self._in_tool_turn
-        every_turn = quirks.reasoning_echo == "required" and self._request.offered
         items, self._system = self._system, []
         for message in messages:
             in_tool_turn = message.role != "user" and (in_tool_turn or bool(message.tool_calls))
             items.append(_message(message, quirks))
-            if (in_tool_turn or every_turn) and message.role == "assistant":
+            if (in_tool_turn or self._every_turn) and message.role == "assistant":
                 items[-1] |= _echo(message, quirks)
         self._in_tool_turn = in_tool_turn
         return items
 
-    def body(self, history: object) -> Json:
-        return _options(self._request) | {"messages": history}
+    def body(self, request: Request, history: object) -> Json:
+        return _options(request) | {"messages": history}
 
 
 def _options(request: Request) -> Json:

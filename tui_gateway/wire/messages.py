@@ -22,7 +22,6 @@ _BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16_384}
 
 class MessagesEncoder(Encoder):
     def __init__(self, request: Request) -> None:
-        super().__init__(request)
         start = msgspec.json.encode([request.instructions, request.offered], order="sorted")
         self._digest = sha256(start)
         self._binds = claude.traits(request.route.model).binds_thinking
@@ -62,8 +61,8 @@ class MessagesEncoder(Encoder):
             turns[at] = turns[at] | {"content": [*blocks, last | _CACHED]}
         return turns
 
-    def body(self, history: object) -> Json:
-        return _options(self._request, self._loop_began_with) | {"messages": history}
+    def body(self, request: Request, history: object) -> Json:
+        return _options(request, self._loop_began_with) | {"messages": history}
 
     def prefix(self) -> str:
         return self._digest.hexdigest() if self._binds else ""

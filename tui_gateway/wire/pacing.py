@@ -16,9 +16,13 @@ _QUIET = 0.00003
 _TURNS = 40
 
 
+def is_large(messages: Sequence[Message]) -> bool:
+    return len(messages) > _MANY_MESSAGES or sum(map(_chars, messages)) > _MANY_CHARS
+
+
 async def off_loop_if_large(messages: Sequence[Message], work: Callable[[], T]) -> T:
     """Do `work`, whose time grows with `messages`. For a few, a thread costs more than it saves."""
-    if len(messages) > _MANY_MESSAGES or sum(map(_chars, messages)) > _MANY_CHARS:
+    if is_large(messages):
         return await asyncio.to_thread(work)
     return work()
 

@@ -104,10 +104,8 @@ class Request(Struct, frozen=True):
 
 
 class Encoder(ABC):
-    """A request in one protocol's JSON. The history is added bit by bit, already mended."""
-
-    def __init__(self, request: Request) -> None:
-        self._request = request
+    """A conversation in one protocol's JSON. It is made from a first request, and is given the
+    history bit by bit, already mended."""
 
     @abstractmethod
     def add(self, messages: Sequence[Message]) -> list[Json]:
@@ -118,8 +116,8 @@ class Encoder(ABC):
         return []
 
     @abstractmethod
-    def body(self, history: object) -> Json:
-        """The request, with `history` where the list of items belongs."""
+    def body(self, request: Request, history: object) -> Json:
+        """`request`, with `history` where the list of items belongs."""
 
     def prefix(self) -> str:
         """A digest of all that the model reads, if its signed reasoning holds only after that."""

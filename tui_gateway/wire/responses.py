@@ -14,8 +14,8 @@ class ResponsesEncoder(Encoder):
     def add(self, messages: Sequence[Message]) -> list[Json]:
         return [item for message in messages for item in _items(message)]
 
-    def body(self, history: object) -> Json:
-        return _options(self._request) | {"input": history}
+    def body(self, request: Request, history: object) -> Json:
+        return _options(request) | {"input": history}
 
 
 def _options(request: Request) -> Json:
@@ -176,4 +176,4 @@ class ResponsesReply(Reply):
         return {name: value for name, value in found.items() if value} or None
 
 
-WIRE = Wire("/responses", ResponsesEncoder, ResponsesReply)
+WIRE = Wire("/responses", lambda _: ResponsesEncoder(), ResponsesReply)

@@ -74,7 +74,7 @@ class Transport:
         self._clients: dict[str, asyncio.Future[Client]] = {}
 
     async def client(self, provider: Provider, key: str) -> "Client":
-        name = dumps([key, replace(provider, max_tokens=0)])  # A lower limit needs no new client.
+        name = dumps([key, replace(provider, max_tokens=0, extra_body={})])  # Those go in the body.
         if name not in self._clients:
             building = asyncio.to_thread(build, provider, key, self._env)
             self._clients[name] = asyncio.ensure_future(building)
@@ -164,8 +164,8 @@ async def _slices(body: list[Piece]) -> AsyncIterator[bytes]:
         yield chunk
 
 
-async def stamped(request: Request, reply: Message) -> Message:
-    """`reply`, with what decides in any later process whether signed reasoning goes back."""
+def stamped(request: Request, reply: Message) -> Message:
+    """`reply`, with what tells any later process which signed reasoning the server has refused."""
     if not reply.signed or request.stale_until is None:
         return reply
     return replace(reply, signed=reply.signed | {"stale_until": request.stale_until})
