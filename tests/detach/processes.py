@@ -1,5 +1,6 @@
 """The processes of a test's home, wherever in the tree of processes they have ended up."""
 
+import glob
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -18,12 +19,10 @@ def host_of(home, key=1):
     """The process that holds a session's writer lock, if any does."""
     lock = home.folder / "locks" / str(key)
     for pid in processes(home):
-        with suppress(OSError):
-            for link in Path(f"/proc/{pid}/fd").iterdir():
-                if (
-                    link.readlink() == lock
-                    and "WRITE" in Path(f"/proc/{pid}/fdinfo/{link.name}").read_text()
-                ):
+        for link in glob.glob(f"/proc/{pid}/fd/*"):
+            with suppress(OSError):  # Any of its files may be closed meanwhile.
+                about = Path(link.replace("/fd/", "/fdinfo/"))
+                if Path(link).readlink() == lock and "WRITE" in about.read_text():
                     return pid
     return None
 

@@ -6,6 +6,7 @@ import shutil
 import signal
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -65,7 +66,9 @@ async def test_a_killed_run_loses_nothing_leaves_no_process_and_can_be_undone(ho
         time.sleep(rng.uniform(0, 0.08))
         with suppress(ProcessLookupError):
             os.kill(host, signal.SIGKILL)
-        until(lambda: not processes(home))
+        with suppress(AssertionError):
+            until(lambda: not processes(home), 10)
+        assert [Path(f"/proc/{pid}/cmdline").read_text() for pid in processes(home)] == []
         after, unfinished = tree(home), len(reached) - 1
 
         chat = await home.chat("s")

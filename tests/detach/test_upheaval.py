@@ -54,10 +54,15 @@ async def test_hangups_attaches_and_kills_lose_nothing_and_repeat_nothing(home, 
         await eventually(lambda: "╭" in window.text)
 
     async def detach(window):
-        """Where only a job is running, it asks first."""
-        window.send("/detach\r")
-        await eventually(lambda: window.process.poll() is not None or "Detach?" in window.text)
-        await eventually(lambda: window.process.poll() is not None or not window.send("\r"))
+        """It takes more tries where text was given back to the composer, or a job is running."""
+        for _ in range(30):
+            window.send("\r" if "Detach?" in window.text else "/detach\r")
+            pause = asyncio.ensure_future(asyncio.sleep(2))
+            await eventually(lambda pause=pause: pause.done() or window.process.poll() is not None)
+            pause.cancel()
+            if window.process.poll() is not None:
+                break
+        assert window.process.returncode == 0, window.text
         windows.remove(window)
 
     async def compare_and_leave(guest):
