@@ -25,15 +25,15 @@ def snapshots(home, size):
     make_files(home, size)
     commit_all(home)
 
-    def commands(count):
-        home.endpoint.script([use("shell", command=f"echo {n} > made") for n in range(count)])
+    def run(command_line, count):
+        home.endpoint.script([use("shell", command=command_line.format(n)) for n in range(count)])
         return command(home, "-p", SCRIPTED, times=1)[0]
 
-    yield "first command, s", commands(1)
-    few, many = (_cpu_of(partial(commands, count)) for count in (2, 22))
+    yield "first command, s", run("echo > made", 1)
+    looking, writing = (_cpu_of(partial(run, line, 20)) for line in ("echo {}", "echo {} > made"))
     status = _cpu_of(lambda: [git(home, "status") for _ in range(20)])
-    yield "a later command, CPU ms", (many - few) / 20 * 1000
-    yield "the same, in runs of git status", (many - few) / status
+    yield "added to a later command, CPU ms", (writing - looking) / 20 * 1000
+    yield "the same, in runs of git status", (writing - looking) / status
     yield "--worktree, s", command(home, "--worktree", "w", "-p", "hi", times=1)[0]
     yield "worktree remove, s", command(home, "worktree", "remove", "w", times=1)[0]
 
