@@ -109,12 +109,12 @@ class EditorConnection:
             await session.attach()
             self._open[ref or session.id] = session
         await self.client.send(session.id, p.UseServers(inputs.servers(servers)))
-        self._in_background(self._warm(session))
+        self._in_background(self._preload(session))
         return session, await self._options.of(session.state.status)
 
-    async def _warm(self, session: OpenSession) -> None:
+    async def _preload(self, session: OpenSession) -> None:
         with suppress(HermesError):  # It has been closed already.
-            await self.client.request(p.Warm(session.id))
+            await self.client.request(p.Preload(session.id))
 
     async def _offer_commands(self, name: str, session: OpenSession) -> None:
         """Editors want this after the answer that opens the session, so it is not waited for."""

@@ -28,7 +28,8 @@ from .transcript import Transcript
 
 _AFTER_UNDO = re.compile(r"/(undo|redo|diff)( [\w ]*)?\Z")
 _DRAFT_SECONDS = 0.3
-_WARM_AFTER_SECONDS = 0.08
+_TYPING_SECONDS = 0.1
+_PRELOAD_AFTER_SECONDS = 0.08
 
 
 class ChatApp(KeyActions):
@@ -79,8 +80,8 @@ class ChatApp(KeyActions):
         self.call_after_refresh(self.tabs.show_approval)
 
     def painted(self) -> None:
-        self.after("warm", _WARM_AFTER_SECONDS, self.tabs.warm)
-        self.after("others", _WARM_AFTER_SECONDS, partial(self.spawn, self._mention_others))
+        self.after("preload", _PRELOAD_AFTER_SECONDS, self.tabs.preload)
+        self.after("others", _PRELOAD_AFTER_SECONDS, partial(self.spawn, self._mention_others))
         if self._first and (self._first.text or self._first.images):
             self.in_turn(partial(self._send_first, self._first))
         if self.resume_with is None and (self.tab.status.undecided or self.tab.own_folder):
@@ -212,6 +213,7 @@ class ChatApp(KeyActions):
         self.typed_at = time.monotonic() if self.composer.text else self.typed_at
         self.completion.update_options()
         self.after("draft", _DRAFT_SECONDS, self.tabs.save_draft, restart=False)
+        self.after("typing", _TYPING_SECONDS, self.tabs.tell_of_typing, restart=False)
 
     def on_resize(self) -> None:
         self.call_later(self.draw_status)

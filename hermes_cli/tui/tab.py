@@ -196,9 +196,11 @@ class Tab:
         await self._client.request(p.Settle(self.id))
 
     async def save_draft(self) -> None:
-        """Called soon after each edit, so the session also hears from here that the user types."""
-        typed = self.draft.prompt_was_typed() and not self._told_of_typing
         await self.draft.save(self.id)
+
+    async def tell_of_typing(self) -> None:
+        """Called soon after each edit. The session hears of the first one to a prompt."""
+        typed = self.draft.prompt_was_typed() and not self._told_of_typing
         if typed and self.watcher and self.status.stored and not self.running:
             self._told_of_typing = True
             with suppress(HermesError):  # Its host may have gone.

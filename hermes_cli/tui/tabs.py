@@ -82,7 +82,7 @@ class Tabs:
         await self.switch_to(new)
         if unused:
             self.close(old)
-        self.warm()
+        self.preload()
         return True
 
     async def switch_to(self, tab: Tab) -> None:
@@ -105,6 +105,10 @@ class Tabs:
     def save_draft(self) -> asyncio.Task[None]:
         self.current.draft.text = self._window.composer.value
         return self._window.spawn(self.current.save_draft)
+
+    def tell_of_typing(self) -> asyncio.Task[None]:
+        self.current.draft.text = self._window.composer.value
+        return self._window.spawn(self.current.tell_of_typing)
 
     def close(self, tab: Tab, *, discard: bool = False) -> asyncio.Task[None]:
         """A session with text that the store will not take stays open, unless told to `discard`."""
@@ -148,18 +152,18 @@ class Tabs:
         for tab in tabs:
             self.unsaved += await tab.save()
 
-    def warm(self) -> None:
+    def preload(self) -> None:
         """What the first frame did without: the collector, older messages, and the SDK."""
         tab = self.current
         gc.enable()
 
-        async def warm() -> None:
+        async def preload() -> None:
             with suppress(HermesError):  # It may be closed by now.
-                await self._window.client.request(p.Warm(tab.id))
+                await self._window.client.request(p.Preload(tab.id))
             await self._measure(tab)
 
         self._window.spawn(partial(self._load, tab))
-        self._window.spawn(warm)
+        self._window.spawn(preload)
 
     async def _load(self, tab: Tab) -> None:
         await tab.messages()

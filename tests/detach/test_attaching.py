@@ -103,7 +103,7 @@ async def test_a_host_that_carries_on_waits_for_an_answer_and_keeps_returned_tex
     await leaving
     assert not (home.project / "ran").exists()
     later = await window(home)
-    await later.client.request(p.Warm("s"))
+    await later.client.request(p.Preload("s"))
     assert later.heard(p.TextReturned) == [p.TextReturned("afterwards")]
 
 

@@ -314,14 +314,14 @@ async def test_the_window_tells_of_typing_a_prompt_and_keeps_the_draft_to_itself
             if text:
                 ui.app.composer.clear()
                 await ui.paste(text)
-            await ui.app.tabs.save_draft()
+            await ui.app.tabs.tell_of_typing()
             await over()
         assert not lab.requests
         ui.app.composer.clear()
         await ui.press(*"private")
         await soon(lambda: lab.requests)
         await ui.press(*"words")
-        await ui.app.tabs.save_draft()
+        await ui.app.tabs.tell_of_typing()
         await over()
         (warm,) = lab.requests
         assert "First answer" in warm.text and "private" not in warm.text

@@ -41,3 +41,15 @@ async def test_the_history_is_read_while_the_user_types(home, spawn, model, slot
     assert usage.input_tokens > 600 and len(used_slots()) == 1
     # All but the prompt and its notes.
     assert usage.cache_read_input_tokens >= (64 if early else usage.input_tokens - 100)
+
+
+async def test_reading_a_prompt_shows_its_progress(home, spawn):
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    spawn([*llama_command(port, "sk-test-key", 4096, "smol"), "-b", "128"], f"{url}/health")
+    entry = {"base_url": f"{url}/v1", "api_key": "sk-test-key", "max_tokens": 4, "model": "smol"}
+    home.configure(providers={"lab": entry}, agent={"tools": ["shell"]})
+    chat = await home.chat()
+    await chat.ask("The river runs past the old mill. " * 60)
+    *reports, last = (event.reason for event in chat.heard(p.Waiting))
+    assert len(set(reports)) > 3 and all("reading the prompt" in one for one in reports)
+    assert last == ""

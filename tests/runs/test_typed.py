@@ -48,7 +48,7 @@ async def test_queued_text_that_was_sent_does_not_come_back(home, lab):
     await chat.settled()
     assert [request.last for request in lab.requests[1:]] == ["left", "later"]
     for again in (await home.reopen(chat, in_window=True), await home.chat(in_window=True)):
-        await again.client.request(p.Warm(again.id))
+        await again.client.request(p.Preload(again.id))
         assert not again.heard(p.TextReturned)
 
 

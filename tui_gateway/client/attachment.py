@@ -109,7 +109,7 @@ class Attachment:
                     f"this one's keys, variables and approval mode ({mode})."
                 )
             )
-            await self._session.warm()
+            await self._session.preload()
 
     def _hear(self, numbered: p.Numbered) -> None:
         match event := numbered.event:

@@ -102,8 +102,8 @@ class Guest:
         request = encoding.decode_request(body)
         if not frames.for_the_host(request) or getattr(request, "session") != self._session.row.id:  # noqa: B009
             raise InputError(f"A session's host does not answer this {type(request).__name__}.")
-        if isinstance(request, p.Warm):
-            await self._session.warm(self._viewer)
+        if isinstance(request, p.Preload):
+            await self._session.preload(self._viewer)
             return None
         return await self._ask(request)
 

@@ -33,8 +33,8 @@ async def open_session(request: p.Open, server: SessionServer) -> p.Opened:
 
 
 @answer.register
-async def warm(request: p.Warm, server: SessionServer) -> None:
-    await server.live(request.session).warm()
+async def preload(request: p.Preload, server: SessionServer) -> None:
+    await server.live(request.session).preload()
 
 
 @answer.register

@@ -30,7 +30,7 @@ class Prompt(Tagged, frozen=True):
 
 
 class Typing(Tagged, frozen=True):
-    """The user is writing a prompt, so a server of their own may read the history meanwhile."""
+    """The user is writing a prompt, so the history may be made ready meanwhile."""
 
 
 class RunShell(Tagged, frozen=True):

@@ -76,7 +76,7 @@ class Open(Request[Opened], frozen=True, kw_only=True):
     """Outside a window too, attach to a session that is live elsewhere instead of refusing it."""
 
 
-class Warm(Request[None], frozen=True):
+class Preload(Request[None], frozen=True):
     """Do the slow parts of the first run ahead of it. No model is sent anything."""
 
     session: str

@@ -225,7 +225,7 @@ class LiveSession:
             )
         return self._runner
 
-    async def warm(self, guest: Viewer | None = None) -> None:
+    async def preload(self, guest: Viewer | None = None) -> None:
         with suppress(HermesError):  # The first run will meet it again, and tell.
             await self._recover(guest or self.own_viewer)
         if guest:

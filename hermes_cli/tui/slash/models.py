@@ -25,7 +25,7 @@ async def _use(chat: Chat, choice: p.Choice, *, default: bool) -> None:
         await chat.client.request(SetDefault(tab.status.choice or choice))
         text += " It is the default for new sessions."
     chat.tell(text)
-    chat.tabs.warm()
+    chat.tabs.preload()
 
 
 def _choose(
