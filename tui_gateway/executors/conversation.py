@@ -41,6 +41,9 @@ class Conversation:
     def context(self) -> list[Message]:
         return self.seen.messages
 
+    async def tokens_used(self) -> int:
+        return await self.seen.tokens_used(self.pin)
+
     def add(self, message: Message) -> Message:
         """Returns it as it is kept: with the time, and without keys."""
         if message.role == "summary":  # What the model no longer sees, it may fetch again.

@@ -6,6 +6,7 @@ from sessions.messages import Message, context
 
 from ..config.secrets import Secrets
 from ..prompt import tokens
+from ..prompt.pin import Pin
 from ..wire.bodies import Bodies
 from ..wire.pacing import off_loop_if_large
 from .redaction import redacted
@@ -25,18 +26,20 @@ class Seen:
         self.messages = self.messages + messages
         self.with_images = self.with_images + [m for m in messages if m.images]
 
-    async def weight(self) -> int:
-        """An estimate of their tokens."""
-        count, before, new = len(self.messages), self._weight, self.messages[self._weighed :]
+    async def tokens_used(self, pin: Pin) -> int:
+        messages, before, new = self.messages, self._weight, self.messages[self._weighed :]
         more = await off_loop_if_large(new, lambda: sum(map(tokens.weight, new)))
-        self._weighed, self._weight = count, before + more
-        return self._weight
+        self._weighed, self._weight = len(messages), before + more
+        return tokens.used(pin, messages, self._weight)
 
 
 class Memo:
     """It follows one list, which may only be appended to. Given another, it starts afresh."""
 
     def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
         self.bodies = Bodies()
         self._start([])
 
@@ -45,8 +48,9 @@ class Memo:
         self._followed = self._redacted = 0
         self._keys: Sequence[str] = ()
 
-    def knows(self, branch: list[Message]) -> bool:
-        return branch is self._branch
+    def was_sent(self, branch: list[Message]) -> bool:
+        """Or made ready to be. From then on, only what is added needs work."""
+        return branch is self._branch and self._redacted > 0
 
     def seen(self, branch: list[Message]) -> Seen:
         if branch is not self._branch:

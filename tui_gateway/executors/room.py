@@ -6,7 +6,6 @@ from sessions.errors import HermesError
 from sessions.messages import Message, Route
 
 from ..policy.gate import DeniedError
-from ..prompt import tokens
 from ..protocol import Waiting
 from ..providers.context_sizes import OLLAMA_DEFAULT
 from ..tools import checklist
@@ -22,11 +21,6 @@ COMPACT_AT = 0.85
 _SMALLEST_CONTEXT = 1500
 """Below this many tokens, no one is asked for the context size."""
 _MAX_OVERFLOWS = 2
-
-
-async def _tokens_used(conversation: Conversation) -> int:
-    seen = conversation.seen
-    return tokens.used(conversation.pin, seen.messages, await seen.weight())
 
 
 def _reminder(conversation: Conversation, jobs: Jobs) -> str:
@@ -50,7 +44,7 @@ class RoomMaker:
 
     async def before_request(self, conversation: Conversation, target: Target, key: str) -> None:
         run, route, provider = self._run, target.route, target.provider
-        used = await _tokens_used(conversation)
+        used = await conversation.tokens_used()
         context_size = run.backends.context_sizes.known(route, provider)
         if used > _SMALLEST_CONTEXT:
             context_size = await run.backends.context_sizes.find(route, provider, key)
@@ -72,7 +66,7 @@ class RoomMaker:
                 self._may_compact = False
                 run.warn_once(f"The history was not compacted: {str(error).rstrip('.')}.")
             else:  # If that was not enough, doing it at every step would not be either.
-                self._may_compact = await _tokens_used(conversation) <= context_size * COMPACT_AT
+                self._may_compact = await conversation.tokens_used() <= context_size * COMPACT_AT
 
     async def after_overflow(
         self, conversation: Conversation, route: Route, overflow: Failure, count: int

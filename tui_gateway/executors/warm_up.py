@@ -17,7 +17,6 @@ from sessions.messages import Message, Route
 from ..base.provider import Provider
 from ..config.key_command import fetch_key
 from ..config.keys import key_in_use
-from ..prompt import tokens
 from ..prompt.pin import Pin
 from ..providers.own_servers import OwnServer, may_be_own, named_kind
 from ..wire import claude
@@ -76,8 +75,7 @@ def _shortest(request: Request) -> Request:
 
 async def _fits(run: RunContext, conversation: Conversation, target: Target, key: str) -> bool:
     """Whether it would be sent as it is, and not compacted first."""
-    seen = conversation.seen
-    used = tokens.used(conversation.pin, seen.messages, await seen.weight())
+    used = await conversation.tokens_used()
     size = await run.backends.context_sizes.find(target.route, target.provider, key)
     return not size or used <= size * (COMPACT_AT if run.config.agent.auto_compact else 1)
 

@@ -3,13 +3,11 @@
 import asyncio
 
 from sessions.errors import InputError
-from sessions.messages import context
 from sessions.text import well_formed
 
 from ..base.paths import typed_path
 from ..config.keys import key_in_use, key_status
 from ..config.secrets import Secrets
-from ..prompt import tokens
 from ..prompt.pin import Pin
 from ..protocol import reports
 from ..providers import copilot_runtime
@@ -33,8 +31,8 @@ async def measure(request: reports.Measure, server: SessionServer) -> reports.Ga
     if request.ask_server and not provider.command:
         await sizes.find(recovery.route, provider, key_in_use(provider, config, server.store))
     await session.history.load()
-    pin, messages = stored_pin(session.history) or Pin(), list(session.history.messages)
-    used = await asyncio.to_thread(lambda: tokens.used(pin, context(messages))) if messages else 0
+    pin, messages = stored_pin(session.history) or Pin(), session.history.messages
+    used = await session.memo.seen(messages).tokens_used(pin) if messages else 0
     keys = key_status(provider, config, server.store)
     return reports.Gauges(used, sizes.known(recovery.route, provider), str(keys))
 

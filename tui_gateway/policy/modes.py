@@ -28,7 +28,7 @@ _LEAVING = {
 
 def _last_told(seen: Sequence[Message]) -> str:
     """The mode that the model believes it is in, or "" for an ordinary one."""
-    for notes in (message.notes for message in reversed(seen) if message.role == "user"):
+    for notes in (m.notes for m in reversed(seen) if m.notes and m.role == "user"):
         if entered := [mode for mode, text in _ENTERING.items() if text in notes]:
             return entered[0]
         if any(text in notes for text in _LEAVING.values()):

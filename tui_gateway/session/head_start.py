@@ -55,7 +55,7 @@ class HeadStart:
         count = len(messages)
         conversation = Conversation(await self._pin(), run.secrets, messages, parts.memo)
         await conversation.redact_history()
-        await conversation.seen.weight()
+        await conversation.tokens_used()
         if len(messages) == count:  # Or the prompt has come, and its run does the rest.
             ability = run.backends.abilities.known(target.provider, target.route.model)
             whole = request_for(conversation, target, ability)

@@ -35,6 +35,7 @@ from .wakes import Wakes
 
 if TYPE_CHECKING:
     from ..config.secrets import Secrets
+    from ..executors.memo import Memo
     from .run import Run
     from .runner import Runner
 
@@ -78,6 +79,7 @@ class LiveSession:
             lambda: self.secrets,
         )  # fmt: skip
         self._runner: Runner | None = None
+        self._memo: Memo | None = None
         self._model_hint = history.session.route.model
         self._announced: p.Status | None = None
 
@@ -96,6 +98,13 @@ class LiveSession:
         if not self._secrets or self._secrets[0] is not self._last_config:
             self._secrets = self._last_config, Secrets(self._last_config)
         return self._secrets[1]
+
+    @property
+    def memo(self) -> "Memo":
+        from ..executors.memo import Memo  # Start-up does without it.
+
+        self._memo = self._memo or Memo()
+        return self._memo
 
     def report(self, error: Exception) -> str:
         return report(error, self.files)
@@ -222,6 +231,7 @@ class LiveSession:
                 self._model_hint,
                 self.try_now,
                 self.tools,
+                self.memo,
             )
         return self._runner
 
@@ -271,4 +281,6 @@ class LiveSession:
                 await self._runner.close()
             await self.approvals.close()
             await self.history.close()
+            if self._memo:
+                self._memo.clear()
             self._subscribers.clear()

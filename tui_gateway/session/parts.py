@@ -42,7 +42,7 @@ class SessionParts(msgspec.Struct, kw_only=True):
     """Set to cut a wait short. None where runs do not wait out an outage."""
     tools: SessionTools
     executors: Executors = msgspec.field(default_factory=Executors)
-    memo: Memo = msgspec.field(default_factory=Memo)
+    memo: Memo
     warnings_given: set[str] = set()
     reload_tools: bool = False
     """The next pin takes the MCP servers' tools as they are by then."""

@@ -51,6 +51,7 @@ class Runner:
         model_hint: str,
         try_now: asyncio.Event | None,
         tools: SessionTools,
+        memo: Memo,
     ) -> None:
         self._history, self._backends, self._mcp, self._emit = history, backends, mcp, emit
         self.sign_in: SignIn | None = None
@@ -63,6 +64,7 @@ class Runner:
             model_hint=model_hint,
             try_now=try_now,
             tools=tools,
+            memo=memo,
         )
         self._encoding: asyncio.Task[None] | None = None
         self.warm_up = self._parts.executors.warm_up
@@ -105,7 +107,7 @@ class Runner:
         if target.route != self.warm_up.read_by and may_warm(target):
             self.warm_up.start(target.route, work(HeadStart.warm_server))
         messages, busy = self._history.messages, self._encoding and not self._encoding.done()
-        unread = not self._parts.memo.knows(messages) and is_large(messages)
+        unread = not self._parts.memo.was_sent(messages) and is_large(messages)
         if unread and not busy and target.route.api_mode in WIRES:
             self._encoding = asyncio.create_task(work(HeadStart.encode_history), name="encode")
 
@@ -157,7 +159,6 @@ class Runner:
         if self._encoding:
             self._encoding.cancel()
             await asyncio.wait([self._encoding])
-        self._parts.memo = Memo()  # It holds the whole history.
         with suppress(HermesError):
             await self._parts.executors.close()
         for connection in self._mcp.release(self):
