@@ -42,7 +42,7 @@ def compose(
         if added := attached.add_unasked(found, seen, workspace):
             notices.append(Notice(f"Attached {', '.join(added)}."))
     # Besides the attached files, the last turn: its tools may have run outside our own loop.
-    last_turn = max((at for at, m in enumerate(seen) if m.role == "user"), default=0)
+    last_turn = next((at for at in reversed(range(len(seen))) if seen[at].role == "user"), 0)
     guide = folder_guides.note(
         [*seen, Message("user", seen=attached.seen)],
         last_turn,
