@@ -19,8 +19,12 @@ _WATCHDOG = """
 trap '' HUP INT TERM
 while read -r line; do groups=$line; done
 for group in $groups; do kill -s KILL -- "-$group"; done
-for round in 1 2 3; do
-  found=$(printf '%s\\n' /proc/[0-9]*/environ | xargs grep -lsaF "$0") ; [ -n "$found" ] || break
+# A process shows no environment while it execs, so after any kill two looks must find nothing.
+found=$groups
+for round in 1 2 3 4 5 6; do
+  before=$found
+  found=$(printf '%s\\n' /proc/[0-9]*/environ | xargs grep -lsaF "$0")
+  [ -n "$before$found" ] || break
   for file in $found; do pid=${file#/proc/}; kill -s KILL "${pid%/environ}"; done
 done
 """
