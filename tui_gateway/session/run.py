@@ -191,7 +191,8 @@ class Run:
         """A sub-agent's report on the session's changes, kept so that the model can act on it."""
         toolbox, conversation, places = self._toolbox, self._conversation, self._places
         changes = await diffs.stored(self._history, "session", places.cwd, self._secrets)
-        if not (changes := [c for c in changes if not places.hidden(places.cwd / c.path)]):
+        readable = (change for change in changes if not places.hidden(places.cwd / change.path))
+        if not (changes := await asyncio.to_thread(list, readable)):
             raise InputError("There are no changes to review.")
         await self._check_route()
         typed = f"/review {focus}".strip()
