@@ -114,38 +114,50 @@ def _session(parser: ArgumentParser) -> None:
     for sub in (listing, search):
         _add(sub, "--limit", type=_count, metavar="N", help="at most N sessions")
         _add(sub, "--here", action="store_true", help="only this folder's")
-        _add(sub, "--json", action="store_true")
+        _add(sub, "--json", action="store_true", help="print JSON")
     wait = command("wait", "wait for its run, and print what -p would", "live.wait", ref=True)
-    _add(wait, "--json", action="store_true")
+    _add(wait, "--json", action="store_true", help="one event a line")
     send = command("send", "steer a live session's run, or start one", "live.send", ref=True)
     _add(send, "text", nargs="+", metavar="TEXT")
     command("stop", "interrupt a live session's run, and end its jobs", "live.stop", ref=True)
-    _add(
-        command("show", "print a session", "transfer.show", ref=True), "--json", action="store_true"
-    )
+    show = command("show", "print a session", "transfer.show", ref=True)
+    _add(show, "--json", action="store_true", help="print its session record")
     export = command("export", "print a session record, or a document", "transfer.export")
     _add(export, "ref", metavar="REF", nargs="?", complete="sessions", help=_REF)
     _add(export, "--all", action="store_true", help="every session")
     _add(
-        export, "--format", choices=("json", "jsonl", "md", "html"), default="json", type=str.lower
+        export,
+        "--format",
+        choices=("json", "jsonl", "md", "html"),
+        default="json",
+        type=str.lower,
+        help="default: json",
     )
     load = command(
         "import", "read session records, or other clients' session files", "transfer.load"
     )
-    _add(load, "path", metavar="PATH", help="a file, or a folder of .jsonl files")
+    _add(load, "path", metavar="PATH", help="a file, or a folder to search")
     _add(load, "--json", action="store_true", help="list the new sessions")
     _add(command("rename", "give a session a title", ref=True), "title", nargs="+", metavar="TITLE")
     fork = command("fork", "start a new session from this one's history", ref=True)
     _add(fork, "--at", type=_count, metavar="N", help="keep only the first N messages")
-    _add(fork, "--title", default="")
-    _add(fork, "--json", action="store_true")
+    _add(fork, "--title", default="", help="default: this one's, with (fork) added")
+    _add(fork, "--json", action="store_true", help="print JSON")
     delete = command("delete", "remove a session and its words from the disk", ref=True)
     _add(delete, "-y", "--yes", action="store_true", help="do not ask")
     rebind = command("rebind", "move all of one provider's sessions to another")
     _add(
         rebind, "--from", dest="source", required=True, metavar="A", help="a provider's name or URL"
     )
-    _add(rebind, "--to", dest="target", required=True, metavar="B", complete="providers")
+    _add(
+        rebind,
+        "--to",
+        dest="target",
+        required=True,
+        metavar="B",
+        complete="providers",
+        help="an entry or a built-in",
+    )
     _add(rebind, "-m", "--model", default="", help="also change their model")
 
 
@@ -160,7 +172,8 @@ def _model(parser: ArgumentParser) -> None:
             _add(sub, "provider", metavar="PROVIDER", complete="providers")
         return sub
 
-    _add(command("list", "listing", "list the providers", False), "--json", action="store_true")
+    listing = command("list", "listing", "list the providers", False)
+    _add(listing, "--json", action="store_true", help="print JSON")
     _add(
         command("set", "choose", "set the default for new sessions"),
         "model",
@@ -169,7 +182,7 @@ def _model(parser: ArgumentParser) -> None:
     )
     add = command("add", "add", "add an endpoint; without arguments, by a form", False)
     _add(add, "name", metavar="NAME", nargs="?")
-    _add(add, "--base-url", default="", metavar="URL")
+    _add(add, "--base-url", default="", metavar="URL", help="such as http://127.0.0.1:8000/v1")
     _add(add, "--key-env", default="", metavar="VARIABLE", help="the variable that holds its key")
     _add(add, "--key-stdin", action="store_true", help="read its key from standard input")
     _add(add, "-m", "--model", default="", help="its default model")
@@ -178,6 +191,7 @@ def _model(parser: ArgumentParser) -> None:
         "--api-mode",
         default="chat_completions",
         choices=("chat_completions", "responses", "anthropic_messages"),
+        help="its protocol; default: chat_completions",
     )
     _add(add, "--no-test", action="store_true", help="do not try the connection first")
     command("key", "key", "store a provider's key, typed unseen or piped in")

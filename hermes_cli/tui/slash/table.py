@@ -155,7 +155,7 @@ COMMANDS = (
     Command("edit", "", "Restore the files, and edit an earlier prompt", history.edit),
     Command("tree", "", "Move between this session's branches", history.tree),
     Command("compact compress", "[focus]", "Summarise the older history", history.compact),
-    Command("steer", "<text>", "Say something at the run's next tool boundary", history.steer),
+    Command("steer", "<text>", "Say something after the run's current tool calls", history.steer),
     Command("queue q", "<text>", "Send something once the run has ended", history.queue),
     Command(
         "background bg btw",
@@ -191,7 +191,11 @@ COMMANDS = (
     Command("history", "", "List this session's prompts, and go to one", view.outline),
     Command("verbose", "", "Unfold or fold all reasoning and tool output", view.verbose),
     Command(
-        "theme skin", "[name]", "Change the colours, for good", view.theme, _words(*view.THEMES)
+        "theme skin",
+        "[name]",
+        "Change the colours, and save the choice",
+        view.theme,
+        _words(*view.THEMES),
     ),
     Command("redraw", "", "Draw the screen again", view.redraw),
     Command("usage", "", "Show tokens, cache and cost", reports.usage),
