@@ -139,7 +139,7 @@ def build(provider: Provider, key: str, env: Mapping[str, str]) -> "Client":
 
 def _openai(url: str, options: dict[str, Any]) -> "Client":
     def quick() -> "Client":
-        defer("openai", "openai.types", "openai.lib")
+        defer("openai", "openai.types", "openai.types.shared", "openai.lib")
         from openai._client import AsyncOpenAI
 
         return AsyncOpenAI(base_url=url, **options)
