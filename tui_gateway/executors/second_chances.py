@@ -4,12 +4,12 @@ It may still be the right answer, so it is no error. The model gets each note on
 """
 
 import itertools
-import re
 from collections.abc import Sequence
 
 from sessions.jsontext import as_object
 from sessions.messages import Message
 
+from ..base.patterns import lazy_pattern
 from ..tools.aliases import tool_named
 from ..tools.tool import no_such_tool
 from .conversation import Conversation
@@ -23,12 +23,12 @@ _NOTHING_CHANGED = (
     "No file has changed, because you made no call. Call edit_file now to do what the user asked "
     "above, unless they only wanted to be shown how."
 )
-_CLAIM = re.compile(
+_CLAIM = lazy_pattern(
     r"(?i)\b(?:I(?: have|['’]ve)|(?:has|have) been|will be|changes? (?:is|are|was|were)) "
     r"(?:now |successfully )?(?:made|updated|changed|added|edited|fixed|renamed|removed|set)\b"
     r"|\bhere(?: is|['’]s) the (?:updated|modified|corrected|edited)\b"
 )
-_FILE = re.compile(r'<file path="([^"\n]+)">')
+_FILE = lazy_pattern(r'<file path="([^"\n]+)">')
 
 
 def second_chance(reply: Message, conversation: Conversation) -> str:

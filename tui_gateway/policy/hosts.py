@@ -9,10 +9,11 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from ..base import urls
+from ..base.patterns import lazy_pattern
 from ..base.rules import Rule, wildcard
 
 _PORTS = {"http": "80", "https": "443"}
-_URL = re.compile(
+_URL = lazy_pattern(
     r"(?:(?P<scheme>[a-z*]+)://)?(?:[^/?#\\\s]*@)?(?P<host>\[[\da-f:.]+\]|[^/?#\\\s:@\[\]]+)"
     r"(?::(?P<port>\d{0,9}|\*))?(?P<rest>[/?#].*)?",
     re.IGNORECASE,

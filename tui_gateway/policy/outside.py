@@ -2,9 +2,10 @@
 
 import re
 
+from ..base.patterns import lazy_pattern
 from . import commands
 
-_BLOCKED = re.compile(
+_BLOCKED = lazy_pattern(
     r"""
     (git\ (add|commit|push|pull|fetch|clone|checkout|switch|restore|merge|rebase|reset|revert|rm|mv
         |cherry-pick|stash(?!\ (list|show)))
@@ -16,7 +17,7 @@ _BLOCKED = re.compile(
     """,
     re.VERBOSE,
 )
-_SYMPTOMS = re.compile(
+_SYMPTOMS = lazy_pattern(
     r"read-only file system|\bEROFS\b|network is unreachable|\bENETUNREACH\b|\bEAI_AGAIN\b"
     r"|could(n't| not) resolve host|temporary failure (in name resolution|resolving)"
     r"|name or service not known|unable to resolve host|cannot connect to the docker daemon",

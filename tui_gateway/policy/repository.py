@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..base.checkouts import pointed_to
+from ..base.patterns import lazy_pattern
 from .places import Places
 from .sight import DoubtError, output
 
 # Settings that start nothing while git only looks. An alias cannot replace a built-in command.
-_HARMLESS = re.compile(
+_HARMLESS = lazy_pattern(
     r"""
     core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode
         |symlinks|autocrlf|safecrlf|eol|quotepath|abbrev|whitespace|untrackedcache|longpaths
@@ -26,7 +27,7 @@ _HARMLESS = re.compile(
     re.VERBOSE,
 )
 # The user's own settings that a repository can set off, by its attributes or its submodules.
-_SET_OFF = re.compile(r"filter\.(?!lfs\.).*|diff\..*\.(textconv|command)|diff\.submodule")
+_SET_OFF = lazy_pattern(r"filter\.(?!lfs\.).*|diff\..*\.(textconv|command)|diff\.submodule")
 _DEEPEST = 4
 
 

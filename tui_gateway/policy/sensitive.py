@@ -7,15 +7,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from ..base.patterns import lazy_pattern
+
 
 def _names(patterns: str) -> re.Pattern[str]:
     """Matches the end of a path, from a slash on. `*` stays within one name."""
     ends = (re.escape(pattern).replace(r"\*", "[^/]*") for pattern in patterns.split())
-    return re.compile(rf"/(?:{'|'.join(ends)})\Z", re.IGNORECASE)
+    return lazy_pattern(rf"/(?:{'|'.join(ends)})\Z", re.IGNORECASE)
 
 
 def _folders(names: str) -> re.Pattern[str]:
-    return re.compile(rf"/(?:{'|'.join(map(re.escape, names.split()))})(?:/|\Z)", re.IGNORECASE)
+    return lazy_pattern(rf"/(?:{'|'.join(map(re.escape, names.split()))})(?:/|\Z)", re.IGNORECASE)
 
 
 _CREDENTIAL_FILES = _names(
@@ -35,21 +37,21 @@ _CREDENTIAL_FILES = _names(
 _CREDENTIAL_FOLDERS = _folders(
     ".ssh .aws .azure .gnupg .kube .password-store .config/gcloud .config/gh .config/rclone"
 )
-_PUBLIC = re.compile(
+_PUBLIC = lazy_pattern(
     r"(?:[._-](?:example|sample|template|tmpl|tpl|dist|schema)(?:\.\w+)?|/(?:example|sample)\.env"
     r"|\.pub|/cacert\.pem|\.d\.ts|/id_[^/]*\.(?:py|go|rs|[jt]s|rb|java|[ch]|cpp|md)"
     r"|/(?:locales?|i18n|l10n|langs?|translations|messages)/(?:[^/]+/)?(?:auth|token)\.json)\Z",
     re.IGNORECASE,
 )
-_BACKUP = re.compile(r"(?:~|\.(?:bak|backup|old|orig|save))\Z", re.IGNORECASE)
-_PRIVATE_KEY = re.compile(
+_BACKUP = lazy_pattern(r"(?:~|\.(?:bak|backup|old|orig|save))\Z", re.IGNORECASE)
+_PRIVATE_KEY = lazy_pattern(
     rb"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\s|\\[rn])+"
     rb"(?!(?i:your|xxx|paste|replace|insert|change|private|key)|---)"  # A placeholder.
     rb"[\w+/:-]{4}"
 )
-_MAY_HOLD_A_KEY = re.compile(r"/\.?[^/.]*\Z|\.(?:json|ya?ml|txt|asc|crt|priv|bak|old)\Z")
-_GIT_CONFIG = re.compile(r"/\.git/(?:.+/)?config(?:\.worktree)?\Z", re.IGNORECASE)
-GIT_SECRET = re.compile(
+_MAY_HOLD_A_KEY = lazy_pattern(r"/\.?[^/.]*\Z|\.(?:json|ya?ml|txt|asc|crt|priv|bak|old)\Z")
+_GIT_CONFIG = lazy_pattern(r"/\.git/(?:.+/)?config(?:\.worktree)?\Z", re.IGNORECASE)
+GIT_SECRET = lazy_pattern(
     r"(?im)(?<=://)(?!git@)[^/\s]+@|^[ \t]*(?:extraheader|\w*(?:pass|password|token|secret))\s*=.*"
 )
 """What a git config may hold that is a credential."""

@@ -5,10 +5,12 @@ import shlex
 
 from sessions.errors import InputError
 
+from ..base.patterns import lazy_pattern
+
 _PLACEHOLDER = r"\$(?P<name>ARGUMENTS\b|[1-9](?![.,]?\d))"
-_IN_TEXT = re.compile(rf"(?<![^\s(\[])!`(?P<line>[^`\n]+)`|{_PLACEHOLDER}")
-_IN_LINE = re.compile(rf"{_PLACEHOLDER}|\$[$'{{\[(]|\(\(|\[\[|<<|.")
-_WORD = re.compile(r"""(?:"([^"]*)"|'([^']*)')(?!\S)|(\S+)""")
+_IN_TEXT = lazy_pattern(rf"(?<![^\s(\[])!`(?P<line>[^`\n]+)`|{_PLACEHOLDER}")
+_IN_LINE = lazy_pattern(rf"{_PLACEHOLDER}|\$[$'{{\[(]|\(\(|\[\[|<<|.")
+_WORD = lazy_pattern(r"""(?:"([^"]*)"|'([^']*)')(?!\S)|(\S+)""")
 # After these, the shell no longer takes quotes as it usually does.
 _UNQUOTABLE = {
     "": ("$'", "${", "$[", "((", "[[", "<<", "#"),

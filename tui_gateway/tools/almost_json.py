@@ -8,16 +8,18 @@ from typing import Any
 from sessions.jsontext import as_object
 from sessions.text import well_formed
 
-_TOKEN = re.compile(
+from ..base.patterns import lazy_pattern
+
+_TOKEN = lazy_pattern(
     r"""\s*+(?:(?P<string>"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')(?!["'\w])"""
     r"|(?P<key>[A-Za-z_][\w-]*+)(?=\s*:)"
     r"|(?P<word>-?\d++(?:\.\d+)?(?:[eE][-+]?\d+)?|true|false|null|True|False|None)(?![\w.])"
     r"|(?P<mark>[][{}:,]))",
     re.DOTALL,
 )
-_FENCED = re.compile(r"(?s)```\w*\s(.*)```")
+_FENCED = lazy_pattern(r"(?s)```\w*\s(.*)```")
 _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
-_ESCAPE = re.compile(r'(?s)\\(?:u[0-9a-fA-F]{4}|.)|"')
+_ESCAPE = lazy_pattern(r'(?s)\\(?:u[0-9a-fA-F]{4}|.)|"')
 _CLOSING = {"{": "}", "[": "]"}
 
 

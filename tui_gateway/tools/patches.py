@@ -1,21 +1,21 @@
 """The patch format of OpenAI's models: reading it, and applying its hunks to a file's text."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
+from ..base.patterns import lazy_pattern
 from . import excerpts, files, indentation, loose
 from .excerpts import MissError
 from .output import ToolError
 
 _BEGIN, _END = "*** Begin Patch", "*** End Patch"
-_HEADER = re.compile(r"\*\*\* (Add|Update|Delete) File: *(\S.*)")
-_WRAPPED = re.compile(r"(?s)(?:```\w*|(?:apply_?patch *)?<<-? *['\"]?\w+['\"]?)\s*\n(.*)\n[`\w]+")
-_LINE_RANGES = re.compile(r"-\d+(?:,\d+)? \+\d+(?:,\d+)? @@.*")
-_LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n)|([^\r\n]+)")
+_HEADER = lazy_pattern(r"\*\*\* (Add|Update|Delete) File: *(\S.*)")
+_WRAPPED = lazy_pattern(r"(?s)(?:```\w*|(?:apply_?patch *)?<<-? *['\"]?\w+['\"]?)\s*\n(.*)\n[`\w]+")
+_LINE_RANGES = lazy_pattern(r"-\d+(?:,\d+)? \+\d+(?:,\d+)? @@.*")
+_LINE = lazy_pattern(r"([^\r\n]*)(\r\n|\r|\n)|([^\r\n]+)")
 _Comparison = Callable[[str], object]
 _COMPARISONS: tuple[_Comparison, ...] = (str, str.rstrip, loose.key)
 

@@ -122,7 +122,6 @@ def classify(status: int, text: str, headers: Mapping[str, str], quirks: Quirks)
         codes = [dig(error, key) for key in ("status_code", "code", "type")]
         statuses = (_STATUS_OF_TYPE.get(c) if isinstance(c, str) else c for c in codes)
         status = next((s for s in statuses if isinstance(s, int) and 400 <= s < 600), 0)
-    wait = stated_wait(headers, text)
 
     def has(pattern: str) -> bool:
         return bool(re.search(pattern, text, re.IGNORECASE))
@@ -147,4 +146,5 @@ def classify(status: int, text: str, headers: Mapping[str, str], quirks: Quirks)
         kind = "transient"
     elif status == 404 or has(r"model_not_found|model\b.{0,80}(?:not found|not exist)"):
         kind = "missing"
+    wait = None if kind == "missing" else stated_wait(headers, text)
     return Failure(kind, said, wait=wait, context_size=context_size, raw=text, status=status)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from ...base.patterns import lazy_pattern
 from . import bodies
 from .bodies import Read, Tags
 
@@ -15,7 +16,7 @@ class Format(Struct, frozen=True):
 
 
 def _format(head: str, body: Callable[[re.Match[str]], Read]) -> Format:
-    return Format(re.compile(head.replace("NAME", r"(?P<name>[\w.-]{1,128})")), body)
+    return Format(lazy_pattern(head.replace("NAME", r"(?P<name>[\w.-]{1,128})")), body)
 
 
 def _fenced(body: Callable[[re.Match[str]], Read]) -> Callable[[re.Match[str]], Read]:
@@ -111,7 +112,7 @@ BARE = (
     _format(f"(?={_BARE_PYTHON})", bodies.python),
 )
 
-FRAME = re.compile(
+FRAME = lazy_pattern(
     r"</?(?:minimax:|seed:)?tool_calls?>|</?function_calls>|<tool_call\|>|<end_function_call>"
     r"|</tools>"
     rf"|<｜tool▁calls▁begin｜>|<｜tool▁calls?▁end｜>|</?{_DSML}(?:tool_|function_)?calls>"
@@ -133,4 +134,6 @@ MARKERS = (
 )  # fmt: skip
 """Whatever can come first in the markup of a call begins with one of these."""
 
-START = re.compile("|".join(map(re.escape, MARKERS)) + f"|(?P<bare>{_BARE_OBJECT}|{_BARE_PYTHON})")
+START = lazy_pattern(
+    "|".join(map(re.escape, MARKERS)) + f"|(?P<bare>{_BARE_OBJECT}|{_BARE_PYTHON})"
+)

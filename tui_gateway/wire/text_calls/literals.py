@@ -7,7 +7,9 @@ from typing import Any
 
 from sessions.jsontext import as_object
 
-_TOKEN = re.compile(
+from ...base.patterns import lazy_pattern
+
+_TOKEN = lazy_pattern(
     r"""\s*(?:
         (?P<fence><\|"\|>|<escape>)(?P<verbatim>.*?)(?P=fence)
       | (?P<string>r?(?:'''.*?'''|\"\"\".*?\"\"\"
@@ -19,7 +21,7 @@ _TOKEN = re.compile(
     re.DOTALL | re.VERBOSE,
 )
 _WORDS = {"True": "true", "False": "false", "None": "null"}
-_ESCAPE = re.compile(r"""\\[\\'"abfnrtvxuU0\n]|(\\)|(\n)""")
+_ESCAPE = lazy_pattern(r"""\\[\\'"abfnrtvxuU0\n]|(\\)|(\n)""")
 
 
 class UnreadableError(ValueError):

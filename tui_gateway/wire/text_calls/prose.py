@@ -2,31 +2,33 @@
 
 import re
 
+from ...base.patterns import lazy_pattern
+
 _LINE_CHARS = 2000
-_FENCE = re.compile(r"[\s>]*(?:(?:[-*+]|\d+[.)])\s+)?(`{3,}(?!.*`)|~{3,})(.*)")
-_CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`).*?(?<!`)\1(?!`)")
-_SET_OFF = re.compile(r"""^\s*>|^\s*\|.*\|\s*$|(?:(?:^|\s)["'“‘«(]|<code>|<pre>|<!--\s*)$""")
-_SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)[.!?。]\s+|\n")
-_INTENT = re.compile(
+_FENCE = lazy_pattern(r"[\s>]*(?:(?:[-*+]|\d+[.)])\s+)?(`{3,}(?!.*`)|~{3,})(.*)")
+_CODE_SPAN = lazy_pattern(r"(?<!`)(`+)(?!`).*?(?<!`)\1(?!`)")
+_SET_OFF = lazy_pattern(r"""^\s*>|^\s*\|.*\|\s*$|(?:(?:^|\s)["'“‘«(]|<code>|<pre>|<!--\s*)$""")
+_SENTENCE_END = lazy_pattern(r"(?<!e\.g)(?<!i\.e)[.!?。]\s+|\n")
+_INTENT = lazy_pattern(
     r"(?i)\b(?:let me|let['’]s|I['’]ll|I will|I(?: am|['’]m) going to|I need to|I should)\b"
     r"(?! (?:not|never|show|explain|illustrate|demonstrate|quote|give)\b)"
 )
-_SHOWING = re.compile(
+_SHOWING = lazy_pattern(
     r"(?i)\b(?:examples?|for instance|e\.g|samples?|such as|like(?: this| so)?\W*$|looks? like"
     r"|would|could|might|you (?:can|may|write|use|send)|format|syntax|template|how (?:to|a|you)"
     r"|says?|said|contain(?:s|ed)|reads|shows|wrote|writes|written|emits?|quot(?:e|es|ed|ing)"
     r"|never|do not|don['’]t|won['’]t|will not|not (?:run|going))\b|例如|示例"
 )
-_DISOWNED = re.compile(
+_DISOWNED = lazy_pattern(
     r"(?i)\b(?:(?:is|was|['’]s) (?:just |only )?an example|here(?: is|['’]s) an example"
     r"|(?:not|won['’]t) (?:going to |actually )?(?:run|execut|call)\w* (?:it|this|that))\b"
 )
-_ABOUT_CALLS = re.compile(
+_ABOUT_CALLS = lazy_pattern(
     r"(?i)\b(?:(?:an|one|another|for) example(?:\W*$| (?:of|call)\b)"
     r"|(?:how|what) (?:an? |the |such an? )?(?:\S+ )?(?:tool|function)[ -]calls?\b"
     r"|(?:this|here|below|that)(?: is|['’]s) the (?:\S+ )?(?:format|syntax)\b)"
 )
-_GOES_ON = re.compile(r"\s*[.,;)]|.*[.!?:]\s*$|(?:\s+\S+){3}")
+_GOES_ON = lazy_pattern(r"\s*[.,;)]|.*[.!?:]\s*$|(?:\s+\S+){3}")
 
 
 class Prose:

@@ -2,11 +2,12 @@
 
 import re
 
+from ...base.patterns import lazy_pattern
 from .formats import FRAME, MARKERS, START, TAGGED
 from .prose import Prose
 
 _PREFIXES = {marker[:size] for marker in MARKERS for size in range(1, len(marker))}
-_UNFINISHED = re.compile(
+_UNFINISHED = lazy_pattern(
     r"(?=[<\[{`])(?:"
     + "|".join(map(re.escape, sorted(_PREFIXES)))
     + r"""|\[\s{0,16}[\w.-]{0,128}|(?:\[\s{0,16})?\{\s{0,16}(?:["']\w{0,10})?)\Z"""
