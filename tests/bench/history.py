@@ -16,7 +16,31 @@ from .inputs import (
     conversation,
     words,
 )
-from .timing import command, echo, idle_share, import_long, opening, slash, timed, warmed
+from .timing import (
+    children_cpu,
+    command,
+    echo,
+    idle_share,
+    import_long,
+    opening,
+    slash,
+    timed,
+    warmed,
+)
+
+
+def step_cost(home, size):
+    """At `size` and at a tenth of it, so the two columns span a hundredfold."""
+    for count, name in ((size // 10, "a tenth"), (size, "all")):
+        record = {"id": f"s{count}", **ROUTE, "messages": conversation(count)}
+        home.load(record | {"cwd": str(home.project)})
+        home.write("f", "text\n" * 50)
+        used = []
+        for steps in (1, 1, 61):
+            before = children_cpu()
+            command(home, "-r", f"s{count}", "-p", f"run-read-{steps}", times=1)
+            used.append(children_cpu() - before)
+        yield f"with {name} of them, CPU ms", (used[2] - used[1]) / 60 * 1000
 
 
 def long_work(home, size):
@@ -195,6 +219,7 @@ def doctor(home, size):
 SCENARIOS = {
     "session": ("One session, messages", 2000, long_session),
     "work": ("Work in one session, messages", 2000, long_work),
+    "step": ("A tool step after this many messages", 2000, step_cost),
     "import": ("Import, messages", 20_000, importing),
     "hermes": ("Import from Hermes Agent, messages", 20_000, hermes_home),
     "library": ("Sessions of 100 messages", 1000, library),
