@@ -11,7 +11,8 @@ T = TypeVar("T")
 _MANY_MESSAGES = 500
 _MANY_CHARS = 500_000
 _SLICE = 0.002
-_NAP = 0.02
+_NAP = 0.04
+_NAP_SHARE = 0.1
 _QUIET = 0.00003
 _TURNS = 40
 
@@ -39,9 +40,11 @@ class Pacer:
 
     Behind a flood, it lets a key or a frame go all the way through before reading on. Ahead of a
     trickle, it naps, so that one read takes many chunks: a read costs far more than a chunk does.
+    A nap delays the reply's end, so it is short while the reply is.
     """
 
     def __init__(self) -> None:
+        self._began = time.monotonic()
         self._start()
 
     def _start(self) -> None:
@@ -50,8 +53,9 @@ class Pacer:
 
     async def pause(self) -> None:
         elapsed, busy = time.monotonic() - self._wall, time.process_time() - self._cpu
-        if busy < elapsed / 2 and elapsed < _NAP:
-            await asyncio.sleep(_NAP)
+        nap = min(_NAP, (self._wall - self._began) * _NAP_SHARE)
+        if busy < elapsed / 2 and elapsed < nap:
+            await asyncio.sleep(nap)
         else:
             for _ in range(_TURNS):
                 before = time.monotonic()
