@@ -70,6 +70,7 @@ async def test_a_failure_that_is_news_may_be_reported(home, lab, news, mode):
 @pytest.mark.parametrize("claim", ["I've updated a.txt.", "Here is the updated a.txt:\n\ntwo"])
 async def test_a_change_that_is_only_claimed_is_asked_for(home, lab, claim):
     home.write("a.txt", "one\n")
+    home.use(lab, PROMPTED)
     lab.will(claim, use("edit_file", path="a.txt", old="one", new="two"), claim, claim)
     chat = home.chat(approve="all")
     await chat.ask("make @a.txt say two")
@@ -80,6 +81,14 @@ async def test_a_change_that_is_only_claimed_is_asked_for(home, lab, claim):
 
 async def test_advice_about_a_file_is_an_answer(home, lab):
     home.write("a.txt", "one\n")
+    home.use(lab, PROMPTED)
     lab.will("You could change a.txt to:\n\n```\ntwo\n```")
     await home.chat().ask("how would I make @a.txt say two?")
+    assert len(lab.requests) == 1
+
+
+async def test_a_model_with_native_tools_may_report_what_a_file_says(home, lab):
+    home.write("NEWS.md", "Added: search\n")
+    lab.will("NEWS.md says that search has been added.")
+    await home.chat().ask("sum up @NEWS.md")
     assert len(lab.requests) == 1

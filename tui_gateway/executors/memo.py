@@ -1,5 +1,6 @@
 """What has been worked out from a history. As that grows, only the new messages are looked at."""
 
+import asyncio
 from collections.abc import Sequence
 
 from sessions.messages import Message, context
@@ -37,6 +38,7 @@ class Memo:
     """It follows one list, which may only be appended to. Given another, it starts afresh."""
 
     def __init__(self) -> None:
+        self._redacting = asyncio.Lock()
         self.clear()
 
     def clear(self) -> None:
@@ -65,6 +67,10 @@ class Memo:
 
     async def redact(self, branch: list[Message], secrets: Secrets) -> None:
         """Take the keys out of `branch`, in place."""
+        async with self._redacting:
+            await self._redact(branch, secrets)
+
+    async def _redact(self, branch: list[Message], secrets: Secrets) -> None:
         if branch is not self._branch:
             self._start(branch)
         keys, end = secrets.keys, len(branch)

@@ -41,9 +41,11 @@ def second_chance(reply: Message, conversation: Conversation) -> str:
     offered = [tool["name"] for tool in tools]
     if missing := _unknown_tool(reply.content.strip(), offered):
         return "" if _GIVE_IT_AGAIN in told else f"Nothing was run, as {missing} {_GIVE_IT_AGAIN}"
+    if not conversation.prompted:  # A model with tools of its own is more often right than not.
+        return ""
     results = itertools.takewhile(lambda message: message.role == "tool", this_turn[1:])
     # A result that comes as text stands in the user's turn, and gets an apology in place of a call.
-    if conversation.prompted and any(map(_is_slip, results)):
+    if any(map(_is_slip, results)):
         return "" if _TRY_AGAIN in told else _TRY_AGAIN
     if "edit_file" in offered and _claims_a_change(reply, messages):
         return "" if _NOTHING_CHANGED in told else _NOTHING_CHANGED

@@ -73,7 +73,7 @@ class Receiver:
         """The request ended in `failure`. That matters only if the reply had not ended first."""
         if self._error:
             raise self._error from None
-        if not self._reply.complete:
+        if not (self._reply.complete or self._reply.closed):
             raise failure from None
 
     def timed_out(self) -> Failure:
