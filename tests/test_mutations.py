@@ -29,7 +29,7 @@ from tui_gateway.host.hermes_home.merge import import_home
 from tui_gateway.prompt.pin import Pin
 from tui_gateway.prompt.tokens import used
 from tui_gateway.wire.failures import Failure
-from tui_gateway.wire.reply import Request
+from tui_gateway.wire.request import Request
 from tui_gateway.wire.transport import WIRES
 
 from .support.bodies import body_of

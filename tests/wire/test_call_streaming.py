@@ -10,7 +10,7 @@ from tui_gateway import protocol as p
 from tui_gateway.base.builtins import BUILTINS
 from tui_gateway.wire.extras import refused
 from tui_gateway.wire.failures import classify
-from tui_gateway.wire.reply import Request
+from tui_gateway.wire.request import Request
 from tui_gateway.wire.transport import WIRES
 
 from ..support.bodies import body_of

@@ -14,7 +14,7 @@ from tui_gateway.protocol import Typing
 from tui_gateway.wire.bodies import Bodies
 from tui_gateway.wire.history import Mender
 from tui_gateway.wire.pieces import SLICE
-from tui_gateway.wire.reply import Request
+from tui_gateway.wire.request import Request
 
 from ..support.bodies import body_of, sent
 from ..support.endpoint import use

@@ -17,7 +17,7 @@ from sessions.messages import Message, Route, ToolCall
 from tui_gateway import protocol as p
 from tui_gateway.base.builtins import BUILTINS
 from tui_gateway.protocol import Choice
-from tui_gateway.wire.reply import Request
+from tui_gateway.wire.request import Request
 
 from ..support.bodies import body_of
 from ..support.endpoint import Fail, Raw, Say, call, sse

@@ -10,7 +10,7 @@ from sessions.messages import Message, Route
 from tui_gateway import protocol as p
 from tui_gateway.base.provider import Provider
 from tui_gateway.tools.aliases import tool_named
-from tui_gateway.wire.reply import Request
+from tui_gateway.wire.request import Request
 from tui_gateway.wire.text_calls.formats import MARKERS
 from tui_gateway.wire.text_calls.reader import TextCalls
 from tui_gateway.wire.transport import new_reply

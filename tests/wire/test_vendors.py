@@ -14,7 +14,7 @@ from tui_gateway.base.provider import Quirks
 from tui_gateway.executors.refusals import RefusalsByModel
 from tui_gateway.protocol.reports import Measure
 from tui_gateway.wire.failures import classify
-from tui_gateway.wire.reply import Request
+from tui_gateway.wire.request import Request
 
 from ..support.bodies import body_of
 from ..support.endpoint import Fail, Raw, Say, call, sse, use

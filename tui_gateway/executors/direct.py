@@ -10,7 +10,7 @@ from ..protocol import Emit, Waiting
 from ..tools.aliases import tool_named
 from ..tools.mending import mended
 from ..wire.failures import EMPTY_REPLY, Failure
-from ..wire.reply import Request
+from ..wire.request import Request
 from ..wire.text_calls.reader import TextCalls
 from ..wire.transport import new_reply, stamped
 from .chain import Target

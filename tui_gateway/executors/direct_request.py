@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from ..providers.abilities import Ability
 from ..providers.own_servers import may_be_own, named_kind
-from ..wire.reply import Request
+from ..wire.request import Request
 from .chain import Target
 from .conversation import Conversation
 from .interface import RunContext

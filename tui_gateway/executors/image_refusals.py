@@ -11,7 +11,7 @@ from sessions.text import one_line
 from ..wire import images
 from ..wire.failures import Failure
 from ..wire.images import LEFT_OUT
-from ..wire.reply import Request
+from ..wire.request import Request
 
 
 class ImageRefusals(Struct):

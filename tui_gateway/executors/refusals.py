@@ -11,7 +11,7 @@ from sessions.messages import Message, Route
 from ..wire import extras, limits, schemas
 from ..wire.failures import Failure
 from ..wire.images import LEFT_OUT, substituted
-from ..wire.reply import Extra, Request
+from ..wire.request import Extra, Request
 from .image_refusals import ImageRefusals, ImageTrial
 
 

@@ -21,7 +21,7 @@ from ..prompt.pin import Pin
 from ..providers.own_servers import OwnServer, may_be_own, named_kind
 from ..wire import claude
 from ..wire.failures import Failure
-from ..wire.reply import Request
+from ..wire.request import Request
 from ..wire.transport import new_reply
 from .chain import Target
 from .conversation import Conversation

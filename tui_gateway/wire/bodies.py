@@ -8,7 +8,8 @@ from sessions.messages import Message, extends
 from . import pieces
 from .history import Mender
 from .pacing import off_loop_if_large
-from .reply import Request, Wire
+from .reply import Wire
+from .request import Request
 
 _BATCH = 400
 

@@ -12,7 +12,8 @@ from sessions.messages import Message, Usage
 
 from ..base.provider import Quirks
 from .pieces import LongText
-from .reply import Call, Encoder, Reply, Request, Wire, count
+from .reply import Call, Reply, Wire, count
+from .request import Encoder, Request
 from .think import ThinkTags, split_unopened
 
 

@@ -5,7 +5,7 @@ import re
 from . import claude
 from .failures import OUTPUT_LIMIT, POLICY_STOP, Failure
 from .history import replayable
-from .reply import Extra, Request
+from .request import Extra, Request
 
 # The part, how a refusal of it reads, and what the user is told.
 _REFUSALS: tuple[tuple[Extra, str, str], ...] = (

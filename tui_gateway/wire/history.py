@@ -16,7 +16,7 @@ from sessions.jsontext import as_object
 from sessions.messages import Message, Route, ToolCall, interrupted_result
 
 from .prompted import REMINDER, as_text
-from .reply import Request
+from .request import Request
 
 SUMMARY_PREFACE = (
     "<system-note>The earlier conversation was replaced by this summary. It is background, "

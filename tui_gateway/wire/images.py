@@ -12,7 +12,7 @@ from sessions.messages import Message, inline_image
 
 from .extras import complaint
 from .failures import Failure
-from .reply import Request
+from .request import Request
 
 if TYPE_CHECKING:
     from PIL import Image

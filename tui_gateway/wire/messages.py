@@ -12,7 +12,8 @@ from sessions.messages import Message, Usage, inline_start
 
 from ..base.provider import Quirks
 from . import claude, pieces
-from .reply import Call, Encoder, Reply, Request, Wire, count
+from .reply import Call, Reply, Wire, count
+from .request import Encoder, Request
 from .schemas import flattened
 
 _CACHED = {"cache_control": {"type": "ephemeral"}}

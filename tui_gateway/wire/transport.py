@@ -23,7 +23,8 @@ from .clients import build, read_body
 from .failures import Failure
 from .pieces import SLICE, Piece, chunks
 from .receiving import PATIENCE, Receiver
-from .reply import Reply, Request
+from .reply import Reply
+from .request import Request
 
 if TYPE_CHECKING:
     from .clients import Client

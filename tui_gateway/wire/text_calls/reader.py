@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from sessions.jsontext import Json, as_object, dig, dumps
 from sessions.messages import Message, ToolCall
 
-from ..reply import Request, new_call_id
+from ..reply import new_call_id
+from ..request import Request
 from ..think import split_unopened
 from .bodies import Untyped, Written
 from .finder import Found, find
