@@ -44,12 +44,18 @@ def _stale_until(request: Request, messages: Sequence[Message]) -> float:
     return max((time for time in times if isinstance(time, int | float)), default=-1)
 
 
+def _goes_back(message: Message, request: Request, stale_until: float) -> bool:
+    return (
+        "signed" not in request.dropped
+        and same_origin(message.origin, request.route)
+        and message.timestamp > stale_until
+    )
+
+
 def replayable(request: Request) -> Callable[[Message], bool]:
     """Whether a message's signed reasoning goes back: only to its maker, and not once refused."""
-    until, route, dropped = _stale_until(request, request.messages), request.route, request.dropped
-    return lambda message: (
-        "signed" not in dropped and same_origin(message.origin, route) and message.timestamp > until
-    )
+    until = _stale_until(request, request.messages)
+    return lambda message: _goes_back(message, request, until)
 
 
 class Mender:
@@ -63,7 +69,6 @@ class Mender:
         self._bridge = request.prompted or (chat and not quirks.user_after_tool)
         self._moves_images = chat and not request.prompted
         self._kimi = chat and "kimi" in route.model.lower()
-        self._replayed = replayable(request)
         self._stale_until = _stale_until(request, request.messages)
         self._request = replace(request, messages=())
         self._out: list[Message] = []
@@ -127,7 +132,7 @@ class Mender:
     def _reply(self, message: Message) -> None:
         if not (message.content.strip() or message.tool_calls):
             return
-        if message.signed and not self._replayed(message):
+        if message.signed and not _goes_back(message, self._request, self._stale_until):
             message = replace(message, signed=None)
         if message.tool_calls:
             self._waiting = [(c.id, self._renamed(c, message.origin)) for c in message.tool_calls]

@@ -15,6 +15,10 @@ _CLOSING_SECONDS = 0.1
 """Reading to the end lets the connection be used again, but is not worth waiting for."""
 
 
+def silence(seconds: float) -> Failure:
+    return Failure("transient", f"no data for {seconds:.5g} s (the idle timeout)")
+
+
 class Receiver:
     """Its `deadline` goes around the whole request. Between the headers and the reply's start, the
     server may be silent for `first_wait` seconds, and from then on for `idle`."""
@@ -80,4 +84,4 @@ class Receiver:
         patience = PATIENCE * self._idle
         if self._silent_at > self._grew_at + patience:
             return Failure("transient", f"nothing but keep-alives for {patience:g} s")
-        return Failure("transient", f"no data for {self._wait:.5g} s (the idle timeout)")
+        return silence(self._wait)

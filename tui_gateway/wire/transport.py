@@ -22,7 +22,7 @@ from .bodies import Bodies
 from .clients import build, read_body
 from .failures import Failure
 from .pieces import SLICE, Piece, chunks
-from .receiving import PATIENCE, Receiver
+from .receiving import PATIENCE, Receiver, silence
 from .reply import Reply
 from .request import Request
 
@@ -62,7 +62,7 @@ def _as_failures(idle: float) -> Iterator[None]:
             why = f" ({cause})" if "SSL" in str(cause) else ""
             raise Failure("unreachable", f"cannot connect{why}") from None
         if isinstance(cause, httpx2.TimeoutException):
-            raise Failure("transient", f"no data for {idle:.5g} s (the idle timeout)") from None
+            raise silence(idle) from None
         why = f" ({cause})" if str(cause) else ""
         raise Failure("transient", f"the connection was cut off{why}") from None
 
